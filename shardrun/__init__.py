@@ -1,5 +1,6 @@
 """Clean text corpora for language-model training."""
 
+import importlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -32,26 +33,28 @@ __all__ = [
     "trace",
 ]
 
+_LAZY = {
+    "Funnel": "report.funnel",
+    "JobFailed": "coordinator.run",
+    "PackFailed": "coordinator.pack",
+    "Packed": "packing.records",
+    "extract": "reading",
+    "pack": "coordinator.pack",
+    "read": "reading",
+    "run": "coordinator.run",
+    "trace": "packing.origins",
+}
+
 
 def __getattr__(name: str) -> Any:
     """Import the engine on first use, so that a stage alone doesn't load it."""
-    if name in ("read", "extract"):
-        from shardrun import reading
+    if name not in _LAZY:
+        raise AttributeError(f"shardrun has no {name!r}")
+    return getattr(importlib.import_module(f"shardrun.{_LAZY[name]}"), name)
 
-        return getattr(reading, name)
-    if name in ("run", "JobFailed", "Funnel"):
-        from shardrun.coordinator import run
 
-        return getattr(run, name)
-    if name in ("pack", "PackFailed", "Packed"):
-        from shardrun.coordinator import pack
-
-        return getattr(pack, name)
-    if name == "trace":
-        from shardrun.packing.origins import trace
-
-        return trace
-    raise AttributeError(f"shardrun has no {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
 
 
 def _read(path: str) -> Iterator[Doc]:

@@ -2,8 +2,9 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
@@ -36,6 +37,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
+class SavedScores(NamedTuple):
+    """The tables that held a stage's scores when the run began, each as its path and its number of rows."""
+
+    digest: str  # of all that the scores depend on, but the text
+    own: Sequence[tuple[str, int]]
+    borrowed: Sequence[tuple[str, int]]  # from other jobs
+
+
 @dataclass(frozen=True)
 class Job:
     """The stages, the settings and the output folder."""
@@ -47,6 +56,7 @@ class Job:
     strict: bool = False
     examples: bool = True
     versions: int = 0  # the number of this run's set of versions, in the job's record
+    scores: Mapping[int, SavedScores] = field(default_factory=dict)  # by the stage's place
 
     @functools.cached_property
     def reads_keys(self) -> bool:

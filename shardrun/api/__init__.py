@@ -19,6 +19,7 @@ from shardrun.api.doc import (
 from shardrun.api.errors import UsageError, require, suggest
 from shardrun.api.options import Count, Field, File, Positive, Ratio, Share, option
 from shardrun.api.rules import COUNTS, SHARES, Edit, Finding, Label, Rule, linear
+from shardrun.api.scoring import Score, ScoringStep
 from shardrun.api.source_languages import source_language
 from shardrun.api.stage import Stage, compose, per_document
 from shardrun.api.step import Resources, Step
@@ -45,6 +46,8 @@ __all__ = [
     "RepeatStep",
     "Resources",
     "Rule",
+    "Score",
+    "ScoringStep",
     "Share",
     "Signature",
     "Stage",

@@ -31,6 +31,7 @@ class Option(NamedTuple):
     about: str = ""
     shapes_output: bool = True
     type: Any = Any
+    shapes_score: bool = True
 
     def takes(self, kind: Any) -> bool:
         """Whether `kind` is part of the option's type."""
@@ -45,12 +46,15 @@ class Option(NamedTuple):
         return self.takes(_A_FIELD)
 
 
-def option(default: Any = REQUIRED, about: str = "", *, shapes_output: bool = True) -> Any:
+def option(
+    default: Any = REQUIRED, about: str = "", *, shapes_output: bool = True, shapes_score: bool = True
+) -> Any:
     """Declare an option with its help. A rule's limit needs none: a bare default will do.
 
-    An option with `shapes_output=False`, such as a time-out, may change when a job resumes.
+    An option with `shapes_output=False`, such as a time-out, may change when a job resumes. One with
+    `shapes_score=False` may change while a `ScoringStep`'s remembered scores still hold.
     """
-    return Option(default, about, shapes_output)
+    return Option(default, about, shapes_output, shapes_score=shapes_score)
 
 
 def _parts(annotation: Any) -> Iterator[Any]:

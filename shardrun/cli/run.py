@@ -44,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("resuming").add_argument
     add("--overwrite", action="store_true", help="discard finished work that this job would change")
+    add("--reuse", action="append", metavar="OTHER_OUT", help="use the scores that another job's models gave")
     add("--prune", action="store_true", help="remove the output of shards that are no longer inputs")
     add("--retry-rejected", action="store_true", help="try again documents that killed or stalled a worker")
 

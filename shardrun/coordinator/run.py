@@ -20,6 +20,7 @@ from shardrun.output.describe import continued, describe_job, library_versions
 from shardrun.output.folder import OutputFolder
 from shardrun.output.masking import load_masker
 from shardrun.output.records import Failure, JobRecord
+from shardrun.output.scores import find_scores, merge_scores
 from shardrun.plan.inputs import Inputs, Paths, Wanted, find_inputs
 from shardrun.plan.pages import (
     check_pages_are_extracted,
@@ -63,6 +64,7 @@ def run(
     doc_timeout: float = 60,
     strict: bool = False,
     overwrite: bool = False,
+    reuse: Paths = (),
     prune: bool = False,
     retry_rejected: bool = False,
     examples: bool = True,
@@ -80,7 +82,7 @@ def run(
         raise UsageError("The number of workers and the time limit must be above 0.")
     if not isinstance(recipe, Recipe):
         recipe = Recipe.load(recipe or DEFAULT_RECIPE) if stages is None else Recipe.of_stages(stages)
-    folder = OutputFolder(out)
+    folder, reused = OutputFolder(out), _folders_to_reuse(reuse)
 
     # What the job is. The stages decide which files are read, and pages among those may add an extractor.
     recipe = recipe.changed(set, skip, language)
@@ -108,6 +110,8 @@ def run(
         if plan.done:
             tell(f"{len(plan.done):,} of {plural(len(plan.done + plan.todo), 'shard')} were already done.")
         shards = plan.todo + (plan.done if plan.corpus else [])  # a barrier may change finished shards too
+        if plan.has_work:
+            job = replace(job, scores=find_scores(job, record, reused))
 
         phases = PhaseRunner(job, pool, shards, doc_timeout, progress, try_last=plan.failed_before)
         try:
@@ -119,6 +123,7 @@ def run(
                     thoroughly=job.keeps_state or sum(len(stage.rules) for stage in record.stages) > 5
                 )
                 _run_segments(phases, plan, references)
+                merge_scores(folder, job.scores.values())
             phases.run_job(lambda: conform_outputs(phases))
         finally:
             pool.close()
@@ -137,6 +142,13 @@ def _run_segments(phases: PhaseRunner, plan: Plan, references: list[Any]) -> Non
     else:
         left = {shard.key: SegmentTask.of(shard) for shard in plan.todo}  # a restart redoes only these
         phases.run_job(lambda: phases.run_segment("Cleaning", [*left.values()], on_commit=left.__delitem__))
+
+
+def _folders_to_reuse(paths: Paths) -> list[OutputFolder]:
+    folders = [OutputFolder(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    for folder in folders:
+        folder.job()  # it raises UsageError for any other folder
+    return folders
 
 
 def _wanted_by(recipe: Recipe, settings: Settings) -> Wanted:

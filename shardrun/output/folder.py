@@ -41,6 +41,7 @@ class OutputFolder:
         self.state = f"{self.root}/{STATE}"
         self.scratch = f"{self.state}/scratch"
         self.hashes = f"{self.state}/hashes"
+        self.scores = f"{self.state}/scores"
         self._staging = f"{self.state}/staging"
 
     # Files.

@@ -39,6 +39,8 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
             raise StageError(named.name, worker.heartbeat[LINE]) from error
         worker.beat(BETWEEN_STAGES)
         tally.nanoseconds += time.perf_counter_ns() - start
+        if batch.ends_part and named.place in worker.scores:
+            worker.scores[named.place].save()
 
         kept = []
         for doc, finding, failed, result in verdicts:

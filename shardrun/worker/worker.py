@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from shardrun.api import Resources, UsageError
+from shardrun.api import Resources, ScoringStep, UsageError
 from shardrun.api.errors import DamagedInput
 from shardrun.api.tokenizer import Tokenizer
 from shardrun.formats.readers.base import Rejected
@@ -18,6 +18,7 @@ from shardrun.output.masking import Masker
 from shardrun.recipe.chain import NamedStage
 from shardrun.storage.archive import CorruptFile
 from shardrun.worker.heartbeat import ALLOWANCE, LINE, STAGE, UNTIMED
+from shardrun.worker.scores import StageScores
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 _TOKEN_COUNTS_TO_KEEP = 1024
@@ -67,6 +68,9 @@ class Worker:
         self.heartbeat = heartbeat
         self.folder = OutputFolder(job.out)
         self.masker = Masker(job.private_patterns)
+        self.scores = {
+            place: StageScores(saved, self.folder, heartbeat) for place, saved in job.scores.items()
+        }
         self._threads = threads
         self._token_counts: dict[str, int] = {}  # every stage asks about a text, until one changes it
         for variable in _THREAD_LIMITS:
@@ -80,6 +84,8 @@ class Worker:
         """Load these stages' models, if that hasn't been done. It isn't timed."""
         self.beat(UNTIMED)
         for named in chain:
+            if isinstance(named.step, ScoringStep):
+                named.step.use_memory(self.scores.get(named.place))
             try:
                 if named.step:
                     named.step.ready(self._resources)

@@ -1,14 +1,26 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from shardrun.api import COUNTS, Doc, File, Finding, Label, Ratio, Resources, Rule, Step, UsageError, option
+from shardrun.api import (
+    COUNTS,
+    Doc,
+    File,
+    Finding,
+    Label,
+    Ratio,
+    Resources,
+    Rule,
+    ScoringStep,
+    UsageError,
+    option,
+)
 from shardrun.api.fetch import local_file
 
 from .ngram_model import NgramModel, NgramTokenizer
 
 
-class ppl_filter(Step):
+class ppl_filter(ScoringStep):
     """Drop text that a language model finds unlikely, and record its perplexity as `ppl`.
 
     With both cut-offs set, `ppl_bucket` is head, middle or tail, as in CCNet.
@@ -19,9 +31,13 @@ class ppl_filter(Step):
     max_ppl: Ratio | None = None
     sentencepiece: File | None = option(None, "The SentencePiece model whose pieces `lm` was trained on.")
     normalize: bool = option(False, "Normalise the scored text as CCNet does. On with `sentencepiece`.")
-    max_head_ppl: Ratio | None = option(None, "Up to this, a document is in the head bucket.")
-    max_middle_ppl: Ratio | None = option(None, "Up to this it is in the middle, and above it in the tail.")
-    note: str = option("ppl", "The name under which the perplexity is recorded.")
+    max_head_ppl: Ratio | None = option(
+        None, "Up to this, a document is in the head bucket.", shapes_score=False
+    )
+    max_middle_ppl: Ratio | None = option(
+        None, "Up to this it is in the middle, and above it in the tail.", shapes_score=False
+    )
+    note: str = option("ppl", "The name under which the perplexity is recorded.", shapes_score=False)
 
     rules = (
         Rule(
@@ -33,6 +49,7 @@ class ppl_filter(Step):
         ),
     )
     labels = (Label("bucket", "Documents by perplexity: the head is closest to the model's text."),)
+    libraries = ("kenlm", "ufal.kenlm", "sentencepiece")
 
     _model: Any = None
 
@@ -53,7 +70,7 @@ class ppl_filter(Step):
         self._model = self._open()  # the only full check of an ARPA file, and forked workers share this copy
         return [local_file(name, "ngram") for name in (self.lm, self.sentencepiece) if isinstance(name, str)]
 
-    def load(self, resources: Resources) -> None:
+    def load_model(self, resources: Resources) -> None:
         if self._model is None:
             self._model = self._open()
 
@@ -62,8 +79,11 @@ class ppl_filter(Step):
             return self.lm
         return NgramModel(self.lm, NgramTokenizer(self.sentencepiece, self.normalize))
 
+    def compute_scores(self, texts: Sequence[str]) -> list[float]:
+        return [float(self._model.perplexity(text)) for text in texts]
+
     def measure(self, doc: Doc) -> Finding:
-        ppl = float(self._model.perplexity(doc.text))
+        ppl = cast(float, self.scores([doc.text])[0])
         if self.max_head_ppl is None or self.max_middle_ppl is None:
             return Finding({"perplexity": ppl}, notes={self.note: ppl})
         bucket = "head" if ppl <= self.max_head_ppl else "middle" if ppl <= self.max_middle_ppl else "tail"

@@ -10,8 +10,9 @@ from shardrun.api import (
     Positive,
     Resources,
     Rule,
+    Score,
+    ScoringStep,
     Share,
-    Step,
     UsageError,
     host_and_parents,
     host_of,
@@ -29,7 +30,7 @@ EXEMPT_DOMAINS = (
 )
 
 
-class safety(Step):
+class safety(ScoringStep):
     """Drop unsafe text: a fast model decides the clear cases, and a stronger one those in between.
 
     Without a stronger model, the cases in between are kept and marked for review. The fast score is recorded
@@ -40,16 +41,18 @@ class safety(Step):
     drop_labels: tuple[str, ...] = option(("toxic",), "The fast model's labels for unsafe text.")
     max_score: Share | None = 0.95
     min_review_score: Share = option(
-        0.7, "From here to max_score the fast model is in doubt. Below, text stays."
+        0.7, "From here to max_score the fast model is in doubt. Below, text stays.", shapes_score=False
     )
     strong_model: File | None = option(None, "A Hugging Face classifier. It needs the `models` extra.")
     strong_labels: tuple[str, ...] = option((), "Its labels for unsafe text, if they aren't drop_labels.")
     max_strong_score: Share | None = 0.5
     max_windows: Positive | None = option(8, "Windows of 512 tokens that the stronger model reads.")
     exempt_domains: tuple[str, ...] = option(
-        EXEMPT_DOMAINS, "Sites, with their subdomains, that get the benefit of the doubt."
+        EXEMPT_DOMAINS, "Sites, with their subdomains, that get the benefit of the doubt.", shapes_score=False
     )
-    url_key: Field | None = option(None, "The field that holds the URL, if it isn't a usual one.")
+    url_key: Field | None = option(
+        None, "The field that holds the URL, if it isn't a usual one.", shapes_score=False
+    )
 
     rules = (
         Rule("unsafe", "Text that the fast model is sure is unsafe.", "fast_score", max="max_score"),
@@ -61,6 +64,7 @@ class safety(Step):
         ),
     )
     labels = (Label("route", "What settled each document: a model, its domain, or nothing yet (review)."),)
+    libraries = transformer_classifier.libraries
 
     @property
     def read_ahead(self) -> int:
@@ -89,14 +93,21 @@ class safety(Step):
 
     def load(self, resources: Resources) -> None:
         self._fast.ready(resources)
+
+    def load_model(self, resources: Resources) -> None:
         if self._strong:
             self._strong.ready(resources)
+
+    def compute_scores(self, texts: Sequence[str]) -> Sequence[Score]:
+        """The stronger model's scores, which are the ones to remember."""
+        assert self._strong
+        return self._strong.scores(texts)
 
     def measure_batch(self, docs: Sequence[Doc]) -> Sequence[Finding]:
         scores = [self._fast.score(doc.text) for doc in docs]
         routes = [self._route(doc, score) for doc, score in zip(docs, scores, strict=True)]
         doubtful = [doc.text for doc, route in zip(docs, routes, strict=True) if route == "strong_model"]
-        second_opinions = iter(self._strong.scores(doubtful) if self._strong else ())
+        second_opinions = iter(self.scores(doubtful))
         return [
             self._finding(score, route, next(second_opinions) if route == "strong_model" else None)
             for score, route in zip(scores, routes, strict=True)

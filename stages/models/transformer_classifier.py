@@ -12,8 +12,8 @@ from shardrun.api import (
     Positive,
     Resources,
     Rule,
+    ScoringStep,
     Share,
-    Step,
     UsageError,
     linear,
     option,
@@ -27,7 +27,7 @@ _CHARS_PER_TOKEN = 16  # far above any prose, so that text beyond the windows ne
 _GRADES = linear(0, 5)  # as FineWeb-Edu's and its like
 
 
-class transformer_classifier(Step):
+class transformer_classifier(ScoringStep):
     """Keep or drop text by a Hugging Face classification or regression model. It needs the `models` extra.
 
     For a classifier, name labels: the score is their probability, held against `threshold`. For a model
@@ -62,6 +62,7 @@ class transformer_classifier(Step):
             scale=_GRADES,
         ),
     )
+    libraries = ("torch", "transformers", "tokenizers")
 
     @property
     def read_ahead(self) -> int:
@@ -104,12 +105,12 @@ class transformer_classifier(Step):
         self._exclusive = len(known) > 1 and problem != "multi_label_classification"
         return checkpoint
 
-    def load(self, resources: Resources) -> None:
+    def load_model(self, resources: Resources) -> None:
         self._check()
         self._model = HubModel(self.model, _AUTO_CLASS, resources)
 
-    def scores(self, texts: Sequence[str]) -> list[float]:
-        windows = [self.ready()._windows(text) for text in texts]
+    def compute_scores(self, texts: Sequence[str]) -> list[float]:
+        windows = [self._windows(text) for text in texts]
         outputs = iter(self._model.logits([window for own in windows for window in own], self.batch_size))
         results = []
         for own in windows:
