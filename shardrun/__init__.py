@@ -8,6 +8,7 @@ from shardrun.api import CorpusStep, Doc, Stage, UsageError, compose, per_docume
 from shardrun.version import __version__
 
 if TYPE_CHECKING:
+    from shardrun.comparing.compare import compare
     from shardrun.coordinator.pack import PackFailed, pack
     from shardrun.coordinator.run import JobFailed, run
     from shardrun.packing.origins import trace
@@ -24,6 +25,7 @@ __all__ = [
     "Stage",
     "UsageError",
     "__version__",
+    "compare",
     "compose",
     "extract",
     "pack",
@@ -38,6 +40,7 @@ _LAZY = {
     "JobFailed": "coordinator.run",
     "PackFailed": "coordinator.pack",
     "Packed": "packing.records",
+    "compare": "comparing.compare",
     "extract": "reading",
     "pack": "coordinator.pack",
     "read": "reading",

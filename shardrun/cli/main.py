@@ -27,6 +27,7 @@ COMMANDS = {
     "inspect": "show the documents that a rule dropped",
     "explain": "take one text through a recipe, rule by rule",
     "whatif": "estimate what a changed recipe would keep",
+    "compare": "say which corpus teaches a small language model more",
     "train classifier": "train a fastText classifier on labelled shards",
     "train ngram": "train a language model for ppl_filter",
     "stages": "list the stages, or describe one",

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from shardrun.api import UsageError
 from shardrun.api.files import Draft
 
-_MARKERS = (b"<unk>", b"<s>", b"</s>")
-_START, _END = 1, 2
+MARKERS = (b"<unk>", b"<s>", b"</s>")
+START, END = 1, 2
 _FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)  # for text too small or regular to estimate them from
 _LINES_AT_ONCE = 1 << 16
 
@@ -46,16 +46,17 @@ class Grams:
 
 class Estimates(NamedTuple):
     position: Numbers
+    context: Numbers
     probability: NDArray[np.float32]
     backoff: NDArray[np.float32]
 
 
 def read_corpus(sentences: Iterable[bytes], max_tokens: int) -> Corpus:
-    numbers: dict[bytes, int] = defaultdict(itertools.count(len(_MARKERS)).__next__)
+    numbers: dict[bytes, int] = defaultdict(itertools.count(len(MARKERS)).__next__)
     tokens, total = array("i"), 0
     for sentence in sentences:
-        if words := [numbers[word] for word in sentence.split() if word not in _MARKERS]:
-            tokens.extend([_START, *words, _END])
+        if words := [numbers[word] for word in sentence.split() if word not in MARKERS]:
+            tokens.extend([START, *words, END])
             total += 1
         if len(tokens) - 2 * total > max_tokens:
             raise UsageError(
@@ -64,17 +65,17 @@ def read_corpus(sentences: Iterable[bytes], max_tokens: int) -> Corpus:
             )
     if not total:
         raise UsageError("The input holds no text to train on.")
-    return Corpus([*_MARKERS, *numbers], np.frombuffer(tokens, np.int32), total)
+    return Corpus([*MARKERS, *numbers], np.frombuffer(tokens, np.int32), total)
 
 
 def _count_grams(corpus: Corpus, order: int) -> list[Grams]:
     tokens, size = corpus.tokens, len(corpus.words)
     nothing = np.zeros(size, np.int32)
-    levels = [Grams(nothing, nothing, nothing, nothing)]
+    levels = [Grams(nothing, nothing, np.arange(size, dtype=np.int32), nothing)]
     starts = np.arange(len(tokens), dtype=np.int32)
     gram_at = tokens.copy()
     for length in range(2, order + 1):
-        starts = starts[tokens[starts + (length - 2)] != _END]
+        starts = starts[tokens[starts + (length - 2)] != END]
         if not len(starts):
             break
         keys = gram_at[starts].astype(np.int64) * size + tokens[starts + (length - 1)]
@@ -100,11 +101,15 @@ def _discounts(count: Numbers) -> Sequence[float]:
     return (0.0, *discounts) if min(discounts) > 0 else _FALLBACK_DISCOUNTS
 
 
-def estimate(corpus: Corpus, order: int) -> list[Estimates]:
-    """The model's grams by length, from single words up."""
+def estimate(corpus: Corpus, order: int, prior: NDArray[np.float32] | None = None) -> list[Estimates]:
+    """Estimate the grams of each length, from single words up.
+
+    `prior` is the distribution over the words to which single words back off. By default it is uniform.
+    """
     levels = _count_grams(corpus, order)
-    uniform = np.array([1 / (len(corpus.words) - 1)], np.float32)  # <s> is never predicted
-    model = [Estimates(np.zeros(1, np.int32), uniform, np.ones(1, np.float32))]
+    if prior is None:  # <s> is never predicted
+        prior = np.full(len(corpus.words), 1 / (len(corpus.words) - 1), np.float32)
+    model = [Estimates(np.zeros(1, np.int32), np.zeros(1, np.int32), prior, np.ones(1, np.float32))]
     while levels:
         grams, lower = levels.pop(0), model[-1]
         discount = np.array(_discounts(grams.count))[np.minimum(grams.count, 3)]
@@ -114,7 +119,7 @@ def estimate(corpus: Corpus, order: int) -> list[Estimates]:
         probability = (grams.count - discount) / total[grams.context]
         probability += lower.backoff[grams.context] * lower.probability[grams.shorter]
         backoff = np.ones(len(probability), np.float32)
-        model.append(Estimates(grams.position, probability.astype(np.float32), backoff))
+        model.append(Estimates(grams.position, grams.context, probability.astype(np.float32), backoff))
     return model[1:]
 
 

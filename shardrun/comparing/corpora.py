@@ -1,0 +1,79 @@
+"""Reads a bounded amount of a corpus of any size: the starts of some of its shards."""
+
+import functools
+import os
+import random
+from collections.abc import Sequence
+
+from shardrun.api import UsageError
+from shardrun.api.errors import DamagedInput
+from shardrun.formats.readers.base import Rejected, Shard
+from shardrun.formats.readers.registry import open_reader
+from shardrun.job import Settings
+from shardrun.output.folder import PACK_RECORD, OutputFolder
+from shardrun.output.records import input_warnings
+from shardrun.plan.inputs import Wanted, find_inputs
+from shardrun.plan.pages import first_with_pages
+from shardrun.storage import locate, storage_for
+from shardrun.terminal import one_line, plural, tell
+
+_LEAST_SHARDS, _MOST_SHARDS = 48, 1000  # to open
+_CHARS_PER_ROW = 100  # the least that a row counts for, so that very short ones can't take long
+
+
+class Corpus:
+    """A file, a glob, a folder, or the output of `run` or `pack`. Making one reads no document."""
+
+    def __init__(self, path: str | os.PathLike[str], text_key: str | None) -> None:
+        self.name = path = os.fspath(path)
+        storage = storage_for(whole := locate(path))
+        if storage.is_folder(whole) and storage.stamp(f"{whole}/{PACK_RECORD}"):
+            path = f"{whole}/train"
+        found = find_inputs(path, wanted=Wanted(Settings(text_key or "text")))
+        for warning in input_warnings(found.unread, found.incomplete_jobs):
+            tell(f"Warning: {warning}")
+        self._shards = found.shards
+        self._settings = Settings(text_key or "text")
+        if found.jobs:
+            self._settings = OutputFolder(found.jobs[0]).job().settings.of_output()
+        if pages := first_with_pages(self._shards[:_MOST_SHARDS], self._settings):
+            raise UsageError(f"{pages} has HTML pages. Extract their text with `shardrun run` first.")
+
+    def texts(self, chars: int, seed: int) -> list[str]:
+        """Read about `chars` characters, or all that there are. Larger shards give more."""
+        weights = _choose_shards(self._shards, chars, seed)
+        read = functools.partial(self._start_of, chars / (sum(weight for _, weight in weights) or 1))
+        heads = storage_for(weights[0][0].path).map(read, weights) if weights else ()
+        return [text for head in heads for text in head]
+
+    def _start_of(self, chars_per_weight: float, weighted: tuple[Shard, float]) -> list[str]:
+        shard, weight = weighted
+        reader, path = open_reader(shard, self._settings), one_line(shard.path)
+        texts, bad, first, left = list[str](), 0, "", int(chars_per_weight * weight) + 1
+        try:
+            for row in reader.rows():
+                if not isinstance(row, Rejected):
+                    texts.append(row.text[:left])
+                elif row.is_bad:
+                    bad, first = bad + 1, first or f"The first is line {row.line:,}: {row.message}."
+                left -= _CHARS_PER_ROW if isinstance(row, Rejected) else max(len(row.text), _CHARS_PER_ROW)
+                if left <= 0:
+                    break
+        except DamagedInput as error:
+            raise UsageError(f"{path}: {error}") from None
+        if bad > len(texts):
+            raise UsageError(f"{path}: most lines were rejected. {first} {reader.diagnose()}".strip())
+        if bad:
+            tell(f"Warning: {path} has {plural(bad, 'rejected line')}. {first}")
+        return texts
+
+
+def _choose_shards(shards: Sequence[Shard], chars: int, seed: int) -> list[tuple[Shard, float]]:
+    """Choose shards by priority sampling on their sizes, each with the bytes of input that it stands for."""
+    rng = random.Random(seed)
+    ranked = sorted(((shard.stamp.size / (1 - rng.random()), shard) for shard in shards), reverse=True)
+    count = size = 0
+    while count < min(len(ranked), _MOST_SHARDS) and (count < _LEAST_SHARDS or size < chars):
+        count, size = count + 1, size + ranked[count][1].stamp.size
+    threshold = ranked[count][0] if count < len(ranked) else 0
+    return [(shard, max(shard.stamp.size, threshold)) for _, shard in ranked[:count]]
