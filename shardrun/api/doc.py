@@ -1,10 +1,13 @@
 """The document that stages see, and the history that the engine keeps with it."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 
 from msgspec import Struct, structs
+
+from shardrun.api.nested import with_keys
 
 ANNOTATIONS_KEY = "shardrun"
 TEXT, HTML = "text/plain", "text/html"
@@ -176,6 +179,25 @@ def rewrite_fields(doc: Doc, values: Mapping[FieldPath, FieldValue]) -> Doc:
     in_record = [(path, value) for path, value in shown if path[0] not in doc.history.annotated]
     in_record += [(path[1:], value) for path, value in values.items() if path[0] == UNSEEN]
     return with_history(doc, meta, rewritten=(*doc.history.rewritten, *in_record))
+
+
+def rename_keys(doc: Doc, names: Mapping[str, str]) -> Doc:
+    """A copy in which these keys have new names, at any depth of `meta` and of the output record."""
+    meta = with_keys(doc.meta, names)
+    if not isinstance(doc, TrackedDoc):
+        return replace(doc, meta=meta)
+    history, origin = doc.history, doc.history.origin
+    record = json.loads(origin.record) if isinstance(origin.record, bytes) else origin.record
+    return with_history(
+        doc,
+        meta,
+        origin=structs.replace(origin, meta=with_keys(origin.meta, names), record=with_keys(record, names)),
+        annotated=tuple(names.get(key, key) for key in history.annotated),
+        rewritten=tuple(
+            (tuple(names.get(key, key) if isinstance(key, str) else key for key in path), value)
+            for path, value in history.rewritten
+        ),
+    )
 
 
 def with_values(root: Any, values: Iterable[tuple[FieldPath, FieldValue]]) -> Mapping[str, Any]:

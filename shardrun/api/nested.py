@@ -13,6 +13,15 @@ def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
     return change(value)
 
 
+def with_keys(value: Any, names: Mapping[str, str]) -> Any:
+    """A copy in which keys have new names, at any depth. Tuples become lists."""
+    if isinstance(value, Mapping):
+        return {names.get(key, key): with_keys(item, names) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_keys(item, names) for item in value]
+    return value
+
+
 def with_path(table: Any, path: Sequence[Any], value: Any) -> dict[Any, Any]:
     """A copy with `value` at a path of keys. Tables that are missing on the way are made."""
     table = table if isinstance(table, Mapping) else {}

@@ -68,6 +68,8 @@ class Finding(msgspec.Struct, gc=False):
     """`text` was drawn from a page or a payload, which is left out. It is written under the key "text"."""
     id: str | None = None
     """A new id for the document."""
+    keys: Mapping[str, str] | None = None
+    """New names for keys of `meta`, at any depth. The paths in `fields` have the old ones."""
 
 
 class Check(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from shardrun.api.checks import first_failure
 from shardrun.api.condition import Condition
-from shardrun.api.doc import Doc, annotate, rewrite_fields, with_text, without_payload
+from shardrun.api.doc import Doc, annotate, rename_keys, rewrite_fields, with_text, without_payload
 from shardrun.api.errors import UsageError, suggest
 from shardrun.api.options import REQUIRED, Option, checked, declared_options, option
 from shardrun.api.rules import Check, Edit, Finding, Label, Rule
@@ -177,6 +177,8 @@ class Step:
             doc = without_payload(doc)
         if finding.fields:
             doc = rewrite_fields(doc, finding.fields)
+        if finding.keys:
+            doc = rename_keys(doc, finding.keys)
         if finding.id is not None:
             doc = replace(doc, id=finding.id)
         return annotate(doc, finding.notes) if finding.notes else doc

@@ -44,12 +44,25 @@ class Column:
         return list(map(self._to_plain, values)) if self._to_plain else values
 
     def from_plain(self, values: list[Any]) -> Any:
+        _check_keys(values, self.storage)
         values = list(map(self._from_plain, values)) if self._from_plain else values
         return _cast(pa.array(values, self.storage), self.field.type)
 
 
 def _cast(array: Any, type_: Any) -> Any:
     return array if array.type == type_ else array.cast(type_)
+
+
+def _check_keys(values: list[Any], type_: Any) -> None:
+    """Refuse a key that a struct lacks, as one that `pii` has renamed. Arrow would silently leave it out."""
+    if pa.types.is_struct(type_):
+        objects = [value for value in values if isinstance(value, dict)]
+        if set[str]().union(*objects) - {inner.name for inner in type_}:
+            raise ValueError("a key is not in the struct")
+        for inner in (inner for inner in type_ if inner.type.num_fields):
+            _check_keys([one.get(inner.name) for one in objects], inner.type)
+    elif hasattr(type_, "value_field") and type_.value_type.num_fields:
+        _check_keys([item for value in values if isinstance(value, list) for item in value], type_.value_type)
 
 
 def unwrapped(type_: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from shardrun.api import UNSEEN, Doc, Edit, FieldPath, FieldValue, Finding, UsageError, option, unseen_fields
 
-from . import field_names, links
+from . import embedded, field_names, links
 from ._scan import fold, scan
 from .credentials import MARKERS
 from .examples import without_examples_in_fences, without_impersonal_emails
@@ -32,6 +32,7 @@ _PLACEHOLDER_EDGE = "|||"
 OWN_PATTERN = "own_pattern"
 # Deleting a list's items one by one can keep a label within reach of the next for up to this many passes.
 PLAIN_PASSES = 64
+_PLAIN_KEYS_TO_KEEP = 10_000
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:\.0)?")  # a table with gaps holds its integers as floats
 
 
@@ -39,11 +40,11 @@ class pii(Redactor):
     """Scrub e-mail addresses, phone numbers, IP addresses, payment cards, IBANs, national ids and secrets.
 
     A match must pass its checksum, if it has one, and fit the words around it, so that prices, dates,
-    versions and order numbers stay. The record's other fields are scrubbed too, and an id that holds a
-    match gets a stable stand-in.
+    versions and order numbers stay. The record's other fields are scrubbed too, and an id or a key that
+    holds a match gets a stable stand-in.
     """
 
-    version = 2
+    version = 3
 
     kinds: tuple[Kind, ...] = option(tuple(PLACEHOLDERS), "The kinds to look for.")
     patterns: dict[str, str] = option(
@@ -80,6 +81,7 @@ class pii(Redactor):
     def validate(self) -> None:
         super().validate()
         self._kinds = frozenset(self.kinds) - set(self.off)
+        self._plain_keys = set[Any]()  # the same few come in every record
         self._patterns = {}
         for name, pattern in self.patterns.items():
             try:
@@ -96,14 +98,7 @@ class pii(Redactor):
         return ()
 
     def measure(self, doc: Doc) -> Finding:
-        fields = {}
-        for path, value, is_url in self.chosen_fields(doc):
-            replaced = self._scrub_field(path, value, is_url)
-            if not replaced and path[-1] in (1, "value"):
-                replaced = self._scrub_pair(doc, path, value)
-            if replaced:
-                fields[path] = replaced
-        return self.finding(self._scrub(doc.text), fields, self._new_id(doc))
+        return self.finding(self._scrub(doc.text), self._new_values(doc), self._new_id(doc), self._new_keys(doc))
 
     def scrub(self, text: str) -> str:
         """The text with its personal data hidden. Scrubbing the result changes nothing."""
@@ -130,32 +125,70 @@ class pii(Redactor):
                 find = partial(self._find, near=_PLACEHOLDER_EDGE)
         return Redacted(text, changes)
 
+    def _new_values(self, doc: Doc) -> dict[FieldPath, Replaced]:
+        values = {}
+        for path, value, is_url in self.chosen_fields(doc):
+            replaced = self._scrub_field(path, value, is_url)
+            if not replaced and path[-1] in (1, "value"):
+                replaced = self._scrub_pair(doc, path, value)
+            if replaced:
+                values[path] = replaced
+        return values
+
+    def _new_keys(self, doc: Doc) -> dict[str, Replaced]:
+        keys = self.chosen_keys(doc) - self._plain_keys
+        new = {key: found for key in keys if isinstance(key, str) and (found := self._stand_in(key))}
+        if keys and len(self._plain_keys) < _PLAIN_KEYS_TO_KEEP:
+            self._plain_keys |= keys - new.keys()
+        return new
+
     def _new_id(self, doc: Doc) -> Replaced | None:
         if EVERY_FIELD not in self.fields and "id" not in self.fields:
             return None
-        matches = self._find_in_link(doc.id, "")
-        if not matches or links.is_stand_in(doc.id):
+        new_id = self._stand_in(doc.id)
+        # An id that was made from the shard's name isn't in the record.
+        return None if new_id and doc.id.rpartition(":")[0] == doc.source_id else new_id
+
+    def _stand_in(self, name: str) -> Replaced | None:
+        """What replaces an id or a key that holds a match. A placeholder would make it equal to others."""
+        matches = self._find_in_link(name, "")
+        if not matches or links.is_stand_in(name):
             return None
-        if doc.id.rpartition(":")[0] == doc.source_id:  # made from the shard's name, and not in the record
-            return None
-        return Replaced(links.stand_in(doc.id), [match.kind for match in matches])
+        return Replaced(links.stand_in(name), [match.kind for match in matches])
 
     def _scrub_field(self, path: FieldPath, value: FieldValue, is_url: bool) -> Replaced | None:
         text = str(value)
-        if is_url:
+        if text.startswith("data:") and (decoded := embedded.scrub_data_url(text, self._scrub)):
+            redacted = decoded
+        elif is_url:
             if not self._find_in_link(text, ""):  # the usual case, at half the cost
                 return None
             redacted = self._scrub(text, is_link=True)
         elif kind := self._kind_of_whole(path, text):
             redacted = self.redact(text, self._outside_placeholders(text, [Match(0, len(text), kind)]))
         elif isinstance(value, str) and not value.isdigit():
-            redacted = self._scrub(value, field_names.name_of(path))
+            name = field_names.name_of(path)
+            if in_json := embedded.scrub_json(value, partial(self._scrub_value, name)):
+                return in_json
+            redacted = self._scrub(value, name)
         else:
             return None
         if not redacted.changes:
             return None
         # A number becomes zero, since a column of mixed types doesn't load.
         return Replaced(redacted.text if isinstance(value, str) else type(value)(0), redacted.kinds)
+
+    def _scrub_value(self, name: str, value: Any) -> tuple[Any, list[str]]:
+        """A parsed value, scrubbed as a field of this name would be, and the kinds of its matches."""
+        doc = Doc("", "", "", {name: value})
+        values, keys = self._of_every_field._new_values(doc), self._of_every_field._new_keys(doc)
+        kinds = [kind for replaced in (*values.values(), *keys.values()) for kind in replaced.kinds]
+        scrubbed, *_ = self.apply(doc, self.finding(Redacted(""), values, None, keys)).meta.values()
+        return scrubbed, kinds
+
+    @cached_property
+    def _of_every_field(self) -> "pii":
+        return self.with_options(fields=[EVERY_FIELD])
 
     def _scrub_pair(self, doc: Doc, path: FieldPath, value: FieldValue) -> Replaced | None:
         """Scrub digits whose name is beside them, as in a Parquet map: `["phone", "2125550142"]`."""

@@ -18,6 +18,7 @@ from shardrun.api import (
     Rule,
     Step,
     UsageError,
+    lookup,
     option,
     suggest,
     unseen_fields,
@@ -112,6 +113,12 @@ class Redactor(Step):
             self._collect(found, (UNSEEN,), unseen.items(), everything)
         return found
 
+    def chosen_keys(self, doc: Doc) -> set[Any]:
+        """The keys inside the fields that are to be scrubbed."""
+        if EVERY_FIELD in self.fields:
+            return _keys_within([doc.meta, unseen_fields(doc)])
+        return _keys_within([lookup(doc, name) for name in self.fields])
+
     def _collect(
         self, found: list[ChosenField], path: FieldPath, members: Iterable[Any], chosen: bool
     ) -> None:
@@ -146,13 +153,17 @@ class Redactor(Step):
         return Redacted("".join((*pieces, text[position:])), changes) if changes else Redacted(text)
 
     def finding(
-        self, text: Redacted, fields: Mapping[FieldPath, Replaced], new_id: Replaced | None = None
+        self,
+        text: Redacted,
+        fields: Mapping[FieldPath, Replaced],
+        new_id: Replaced | None = None,
+        keys: Mapping[str, Replaced] = {},
     ) -> Finding:
-        """`fields` holds only the values that change."""
-        if not (text.changes or fields or new_id):
+        """`fields` and `keys` hold only those that change."""
+        if not (text.changes or fields or new_id or keys):
             return self._nothing_found
         counts = Counter(text.kinds)
-        for replaced in filter(None, (*fields.values(), new_id)):
+        for replaced in filter(None, (*fields.values(), *keys.values(), new_id)):
             counts.update(replaced.kinds)
         by_kind = dict(sorted(counts.items()))
         edits: dict[str, tuple[int, int]] = {}
@@ -168,8 +179,22 @@ class Redactor(Step):
             notes={self.name: self._no_matches | by_kind},
             fields={path: replaced.value for path, replaced in fields.items()},
             id=str(new_id.value) if new_id else None,
+            keys={key: str(replaced.value) for key, replaced in keys.items()},
             detail={"found": by_kind},
         )
+
+
+def _keys_within(values: list[Any]) -> set[Any]:
+    keys = set[Any]()
+    for value in values:  # which grows
+        if value is None or isinstance(value, _SCALARS):
+            continue
+        if isinstance(value, list | tuple):
+            values += value
+        elif isinstance(value, Mapping):
+            keys.update(value)
+            values += value.values()
+    return keys
 
 
 def _is_url(key: object, value: FieldValue) -> bool:

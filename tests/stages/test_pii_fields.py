@@ -1,13 +1,14 @@
 """Personal data outside the text: in named fields, in URLs and in ids."""
 
+import base64
 import json
 
 import pyarrow.json
 import pyarrow.parquet
 import pytest
 
-from shardrun import Doc
-from shardrun.stages import pii
+from shardrun import Doc, read, run
+from shardrun.stages import exact_dedup, pii
 from support import cli, docs, write_shard
 
 EMAIL, PHONE, CARD = "|||EMAIL_ADDRESS|||", "|||PHONE_NUMBER|||", "|||CARD_NUMBER|||"
@@ -167,3 +168,60 @@ def test_the_output_holds_none_of_it_and_each_column_has_one_type(tmp_path, outp
         records[0] | {"id": new_id("jo@example.com"), "phone": 0, "ssn": NATIONAL_ID},
         records[1],
     ]
+
+
+def test_a_key_that_holds_personal_data_gets_a_stand_in():
+    meta = {"likes": [{"jo@example.com": 3, "al@example.com": {"phone": "2125550142"}}], "+12125550142": None}
+    jo, al, number = map(new_id, ("jo@example.com", "al@example.com", "+12125550142"))
+    expected = {"likes": [{jo: 3, al: {"phone": PHONE}}], number: None}
+    assert scrubbed(meta) == expected == scrubbed(expected)
+    assert scrubbed(meta, fields=["likes"]) == {"likes": expected["likes"], "+12125550142": None}
+    assert scrubbed(meta, fields=[]) == meta
+
+
+def test_keys_of_other_kinds_stay():
+    meta = {"@type": "a", "2024-01-05": 1, "1609459200": 2, "1.2.3": 3, "ndcg@10": 4, "dc:title": {5: 6}}
+    assert scrubbed(meta) == meta
+
+
+def test_a_string_of_json_is_scrubbed_as_its_values():
+    def record(password, ssn, note, key):
+        inner = json.dumps([{"password": password}])
+        return {"meta": json.dumps({"ssn": ssn, "note": f"a\n{note}", "inner": inner, key: 1e400})}
+
+    given = record("hunter2", 536228174, "jo@example.com", "al@example.com")
+    expected = record(SECRET, 0, EMAIL, new_id("al@example.com"))
+    assert scrubbed(given) == scrubbed(given, fields=["meta"]) == expected == scrubbed(expected)
+
+
+@pytest.mark.parametrize("value", ['{"a":1.0,  "b": [ ]}', '{"a": ', '[["' * 5000, '[{"a":' * 5000])
+def test_a_string_of_json_with_nothing_in_it_keeps_its_spelling(value):
+    assert scrubbed({"meta": value}) == {"meta": value}
+
+
+def test_a_shadowed_key_in_a_string_of_json_is_scrubbed():
+    assert "jo@" not in scrubbed({"meta": '{"to": "jo@example.com", "to": ""}'})["meta"]
+
+
+@pytest.mark.parametrize("output_format", ["jsonl.gz", "parquet"])
+def test_parquet_input_leaks_through_neither_bytes_nor_names(tmp_path, output_format):
+    note, image = "Café: jo@example.com", b"\x89PNG\r\n\x1a\n\0 jo@example.com \xff"
+    encodings = ("cp1252", "utf-16")
+    columns = {encoding: [note.encode(encoding)] for encoding in encodings}
+    table = pyarrow.table({"text": ["Hello"], "image": [image], "to": [[{"al@example.com": 1}]], **columns})
+    pyarrow.parquet.write_table(table, tmp_path / "in.parquet")
+    stages = [pii(), exact_dedup()]  # so that the record is spilled too
+    run(tmp_path / "in.parquet", tmp_path / "out", stages, output_format=output_format, workers=1)
+    (doc,) = read(tmp_path / "out")
+    assert doc.meta["to"] == [{new_id("al@example.com"): 1}]
+    stored = {name: base64.b64decode(doc.meta[name].partition(",")[2]) for name in ("image", *encodings)}
+    assert stored == {"image": image} | {name: f"Café: {EMAIL}".encode(name) for name in encodings}
+
+
+def test_a_later_stage_scrubs_below_a_renamed_key(tmp_path):
+    record = {"text": "Hello", "big": 2**70, "jo@example.com": {"ip": "8.8.4.4:53", "tel": "2125550142"}}
+    stages = [pii(kinds=["email", "ip"]), pii(name="again")]
+    run(write_shard(tmp_path / "in.jsonl", [record]), tmp_path / "out", stages, workers=1)
+    (doc,) = read(tmp_path / "out")
+    assert doc.meta[new_id("jo@example.com")] == {"ip": "|||IP_ADDRESS|||:53", "tel": PHONE}
+    assert doc.meta["big"] == 2**70 and "jo@example.com" not in doc.meta
