@@ -1,10 +1,12 @@
 from collections.abc import Mapping
-from itertools import filterfalse
+from itertools import repeat
 from typing import Any
 
 from shardrun.api import COUNTS, Count, Doc, Finding, Ratio, Resources, Rule, Share, linear
 
 from ..language.profiles import all_profiles
+from ..text.char_kinds import lower_case, with_odd_capitals_lowered
+from ..text.splitting import EDGE, LETTER, Lexicon
 from .spaced_words import WordStep
 
 GOPHER_STOPWORDS = frozenset(all_profiles()["en"].stop_words.split())
@@ -76,20 +78,19 @@ class gopher_rules(WordStep):
 
     def load(self, resources: Resources) -> None:
         super().load(resources)
-        self._stopwords = frozenset(self.profile.stop_words.split())
+        self._stopwords = Lexicon(dict.fromkeys(self.profile.stop_words.split(), ()), columns=0)
+        self._words = self.splitter(_role_of)
 
     def measure(self, doc: Doc) -> Finding:
-        text = doc.text
-        words = self.words(text)
-        lines = [line for line in map(str.strip, text.split("\n")) if line]
+        text, spaced = doc.text, self.segmented(doc.text)
+        words, lowered = self._words(spaced), with_odd_capitals_lowered(spaced)
+        stop_words, _ = self._stopwords.weigh(words if lowered is spaced else self._words(lowered))
+        lines = list(filter(None, map(str.strip, text.split("\n"))))
         symbols = max(text.count("#"), sum(map(text.count, ELLIPSES)))
-        bullets = sum(line.startswith(BULLETS) for line in lines)
-        cut_off = sum(line.endswith(ELLIPSES) for line in lines)
-        no_letter = sum(not any(map(str.isalpha, word)) for word in filterfalse(str.isalpha, words))
-        bare_words = [word.lower().strip(_AROUND_WORDS) for word in words]
+        bullets = sum(map(str.startswith, lines, repeat(BULLETS)))
+        cut_off = sum(map(str.endswith, lines, repeat(ELLIPSES))) if symbols else 0
         if words:
-            mean_length = sum(map(len, words)) / len(words)
-            with_a_letter = (len(words) - no_letter) / len(words)
+            mean_length, with_a_letter = (total / len(words) for total in words.totals())
         else:
             mean_length, with_a_letter = _below(self.min_mean_word_len), _below(self.min_alpha_words)
         return Finding(
@@ -100,7 +101,7 @@ class gopher_rules(WordStep):
                 "share_of_lines_with_a_bullet": bullets / max(len(lines), 1),
                 "share_of_lines_ending_in_an_ellipsis": cut_off / max(len(lines), 1),
                 "share_of_words_with_a_letter": with_a_letter,
-                "stop_words": sum(map(self._stopwords.__contains__, bare_words)),
+                "stop_words": stop_words,
             }
         )
 
@@ -113,6 +114,10 @@ def gopher_reasons(text: str, **thresholds: Any) -> list[str]:
     stage = gopher_rules(**thresholds).ready()
     values = stage.measure(Doc("", "", text)).values
     return [check.rule.name for check in stage.checks if check.fails(values[check.measure])]
+
+
+def _role_of(char: str) -> tuple[str, int]:
+    return lower_case(char), EDGE * (char in _AROUND_WORDS) | LETTER * char.isalpha()
 
 
 def _below(minimum: float | None) -> float:

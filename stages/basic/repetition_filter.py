@@ -1,9 +1,7 @@
-from collections import Counter
-from collections.abc import Sequence
+from shardrun.api import Doc, Finding, Positive, Resources, Rule, Share, UsageError, option
 
-from shardrun.api import Doc, Finding, Positive, Rule, Share, UsageError, option
-
-from .spaced_words import WordStep
+from ..text.splitting import Words
+from .spaced_words import WordStep, as_it_is, spaced_splitter
 
 
 class repetition_filter(WordStep):
@@ -21,27 +19,21 @@ class repetition_filter(WordStep):
         ),
     )
 
+    def load(self, resources: Resources) -> None:
+        super().load(resources)
+        self._words = self.splitter(as_it_is)
+
     def measure(self, doc: Doc) -> Finding:
-        return Finding({"share_of_characters_in_repeats": _repeated_share(self.words(doc.text), self.n)})
+        words = self._words(self.segmented(doc.text))
+        return Finding({"share_of_characters_in_repeats": _repeated_share(words, self.n)})
 
 
 def dup_ngram_char_frac(text: str, n: int) -> float:
     """The share of word characters inside any occurrence of a word n-gram that occurs twice or more."""
     if n < 1:
         raise UsageError(f"n must be at least 1, not {n}.")
-    return _repeated_share(text.split(), n)
+    return _repeated_share(spaced_splitter(as_it_is, is_segmented=False)(text), n)
 
 
-def _repeated_share(words: Sequence[str], n: int) -> float:
-    if len(words) <= n:
-        return 0.0
-    ngrams = list(zip(*(words[offset:] for offset in range(n)), strict=False))
-    counts = Counter(ngrams)
-    if len(counts) == len(ngrams):
-        return 0.0
-    covered = covered_until = 0
-    for start, count in enumerate(map(counts.__getitem__, ngrams)):
-        if count > 1:
-            covered += sum(map(len, words[max(start, covered_until) : start + n]))
-            covered_until = start + n
-    return covered / sum(map(len, words))
+def _repeated_share(words: Words, n: int) -> float:
+    return words.chars_in_repeats(n) / words.totals()[0] if len(words) > n else 0.0

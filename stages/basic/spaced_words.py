@@ -1,15 +1,19 @@
 """Words as whitespace separates them, in languages that have none too."""
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from shardrun.api import Resources
 
 from ..language.profiles import LanguageStep
 from ..text import segmenters
+from ..text.splitting import FILLER, GAP, Splitter
 
-_HAS_WORD_CHARACTER = re.compile(r"\w").search
+_IN_WORD = re.compile(r"\w").match
+
+Role = Callable[[str], tuple[str, int]]
 
 
 class WordStep(LanguageStep):
@@ -23,8 +27,23 @@ class WordStep(LanguageStep):
         name = self.profile.segmenter
         self._segment: segmenters.Segmenter | None = getattr(segmenters, name)() if name else None
 
-    def words(self, text: str) -> list[str]:
-        if self._segment is None:
-            return text.split()
+    def segmented(self, text: str) -> str:
+        return self._segment(text) if self._segment else text
+
+    def splitter(self, role_of: Role) -> Splitter:
+        """A splitter at whitespace, for segmented texts. `role_of` describes the other characters."""
+        return spaced_splitter(role_of, is_segmented=bool(self._segment))
+
+
+def as_it_is(char: str) -> tuple[str, int]:
+    return char, 0
+
+
+@functools.cache
+def spaced_splitter(role_of: Role, is_segmented: bool) -> Splitter:
+    def with_gaps(char: str) -> tuple[str, int]:
+        hashed, flags = (char, GAP) if char.isspace() else role_of(char)
         # Segmenting sets punctuation apart, which elsewhere is part of a word and so isn't counted.
-        return list(filter(_HAS_WORD_CHARACTER, self._segment(text).split()))
+        return hashed, flags | FILLER * (is_segmented and not _IN_WORD(char))
+
+    return Splitter(with_gaps)

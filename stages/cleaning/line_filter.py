@@ -1,15 +1,26 @@
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from shardrun.api import Count, Doc, Edit, Finding, Rule, Share, Step, option
 
 from ..text.analysis import Kind, Structure
-from ..text.char_kinds import count_symbols, kinds_of
+from ..text.char_kinds import in_word, lower_case
+from ..text.translation import Translation
 from .boilerplate import find_boilerplate
-from .line_patterns import is_code, is_content, is_figure, is_navigation, is_notice, is_relation
+from .line_patterns import (
+    CONSENT_SUBJECTS,
+    MENU_DASHES,
+    MENU_SEPARATORS,
+    is_code,
+    is_content,
+    is_figure,
+    is_navigation,
+    is_notice,
+    is_relation,
+)
+from .odd_lines import BLANK, DASH, SEPARATOR, SYMBOL, OddLines
 
-_OTHER_LINE_BREAK = re.compile("[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_OTHER_LINE_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _BOILERPLATE_EDITS = {"menus": "navigation_lines", "javascript": "notice_lines", "policy": "notice_lines"}
 _PLAIN = frozenset((Kind.PROSE, Kind.FRAGMENT))
 _UNFENCED = frozenset(range(Kind.FENCED))
@@ -42,17 +53,18 @@ class line_filter(Step):
     )
 
     def measure(self, doc: Doc) -> Finding:
-        lines = doc.text.split("\n")
-        kinds = kinds_of(doc.text).split("\n")
+        odd = _ODD_LINES.find(doc.text, self.min_line_chars, self.max_symbol_share)
+        suspects = sorted({*odd, *_lines_about_consent(doc.text)})
+        lines = doc.text.split("\n") if suspects or self.structure else []
+        found = {index: edit for index in suspects if (edit := self._edit(lines, index, odd.get(index)))}
         removed: dict[int, str] = {}
-        structure = Structure.of(_OTHER_LINE_BREAK.sub(" ", doc.text))
-        if self.structure:
-            for index, name in find_boilerplate(structure).removals.items():
+        if found or self.structure:
+            structure = Structure.of(_with_line_feeds_only(doc.text))
+            for index, name in find_boilerplate(structure).removals.items() if self.structure else ():
                 if _BOILERPLATE_EDITS[name] not in self.off:
                     removed[index] = _BOILERPLATE_EDITS[name]
-        removable = _PLAIN if self.structure else _UNFENCED
-        candidates = (index for index, kind in enumerate(structure) if kind in removable)
-        removed |= {index: edit for index in candidates if (edit := self._edit(lines, index, kinds[index]))}
+            removable = _PLAIN if self.structure else _UNFENCED
+            removed |= {index: edit for index, edit in found.items() if structure[index] in removable}
         if not removed:
             return Finding({"nothing_is_left": False})
         text = "\n".join(line for index, line in enumerate(lines) if index not in removed)
@@ -64,22 +76,44 @@ class line_filter(Step):
             edits[edit] = count + 1, characters + len(lines[index]) + line_feed
         return Finding({"nothing_is_left": not text.strip()}, text, edits)
 
-    def _edit(self, lines: Sequence[str], index: int, kinds: str) -> str | None:
-        """The edit that removes this line, if any does."""
+    def _edit(self, lines: Sequence[str], index: int, counts: tuple[int, int] | None) -> str | None:
+        """The edit that removes this line, if any does. `counts` is what `OddLines` found in it."""
         line = lines[index].strip()
-        if not line:
-            return None
         if len(line) < self.min_line_chars and "short_lines" not in self.off:
             return None if _is_part_of_more(lines, index) else "short_lines"
         if "navigation_lines" not in self.off and is_navigation(line) and not _in_table(lines, index):
             return "navigation_lines"
         if "notice_lines" not in self.off and is_notice(line):
             return "notice_lines"
-        symbols, visible = count_symbols(kinds)
+        symbols, visible = counts or (0, 1)
         if symbols / visible > self.max_symbol_share and "symbol_lines" not in self.off:
             is_wanted = visible - symbols >= _WORTH_KEEPING or is_content(line[:_ENOUGH_TO_TELL])
             return None if is_wanted or _amid_code(lines, index) else "symbol_lines"
         return None
+
+
+def _flags_of(char: str) -> int:
+    if char.isspace():
+        return BLANK
+    return SYMBOL * (not in_word(char)) | SEPARATOR * (char in MENU_SEPARATORS) | DASH * (char in MENU_DASHES)
+
+
+_ODD_LINES, _lowered = OddLines(_flags_of), Translation(lower_case)
+
+
+def _lines_about_consent(text: str) -> Iterator[int]:
+    text = _lowered(text)
+    for subject in CONSENT_SUBJECTS:
+        index = counted = 0
+        while (at := text.find(subject, counted)) >= 0:
+            index, counted = index + text.count("\n", counted, at + 1), at + 1
+            yield index
+
+
+def _with_line_feeds_only(text: str) -> str:
+    for other in _OTHER_LINE_BREAKS:
+        text = text.replace(other, " ")
+    return text
 
 
 def _neighbours(lines: Sequence[str], index: int) -> tuple[list[str], list[str]]:

@@ -57,7 +57,8 @@ _SITE_SECTIONS = (
 )
 _ROW_ITEMS = Vocabulary(*_MENU_ITEMS)
 MENU_ITEMS = Vocabulary(*_MENU_ITEMS, *_SITE_SECTIONS)
-_MENU_SEPARATOR = re.compile(r"[|｜丨┊│·•»›>]|\s[/–-]\s")
+MENU_SEPARATORS, MENU_DASHES = "|｜丨┊│·•»›>", "/–-"
+_MENU_SEPARATOR = re.compile(rf"[{MENU_SEPARATORS}]|\s[{MENU_DASHES}]\s")
 _BREADCRUMBS = re.compile(
     rf"(?:(?:you are here|[您你]?(?:现在|当前|所在)?的?位置是?)\s?[:：]?\s*)?(?:{_HOME})"
     r"\s*(?:-?>|[»›→＞]).{0,150}"
@@ -82,9 +83,11 @@ _NOTICE_OPENING = _any_of(
     r"(?:мы используем|(?:этот|наш) сайт использует) (?:файлы )?cookie",
 )
 _NOTICE = re.compile(rf"(?:.{{0,60}}?(?:[.!] |[。！]))??(?:{_NOTICE_OPENING.pattern})")
-_CONSENT_SUBJECT = _any_of(
-    r"cookie|クッキー|priva[cz]|personal info|隐私|隱私|プライバシー|datenschutz|confidentialité|конфиденц"
+CONSENT_SUBJECTS = (
+    *("cookie", "privac", "privaz", "personal info", "datenschutz", "confidentialité", "конфиденц"),
+    *("クッキー", "プライバシー", "隐私", "隱私"),
 )
+_CONSENT_SUBJECT = _any_of(*CONSENT_SUBJECTS)
 # Bakers use cookies too.
 _NOTICE_PURPOSE = _any_of(
     r"site|experience|consent|accept|agree|privacy|policy|analy[sz]|personali[sz]|traffic|browsing|advertis",

@@ -2,6 +2,9 @@
 
 import re
 
+from ..text.char_kinds import lower_case, with_odd_capitals_lowered
+from ..text.splitting import GAP, Lexicon, Splitter
+
 STOPWORDS: dict[str, frozenset[str]] = {
     language: frozenset(words.split())
     for language, words in {
@@ -20,19 +23,18 @@ STOPWORDS: dict[str, frozenset[str]] = {
 UNDETERMINED = "und"
 
 _MIN_HITS = 2
-_WORD = re.compile(r"[^\W\d_]+")
-_LANGUAGES_OF = {
-    word: [language for language, words in STOPWORDS.items() if word in words]
-    for word in frozenset().union(*STOPWORDS.values())
-}
+_LETTER = re.compile(r"[^\W\d_]")
+_words = Splitter(lambda char: (lower_case(char), 0 if _LETTER.match(lower_case(char)) else GAP))
+_VOTES = Lexicon(
+    {word: [word in own for own in STOPWORDS.values()] for word in frozenset().union(*STOPWORDS.values())},
+    columns=len(STOPWORDS),
+)
 
 
 def rank_by_vote(text: str) -> list[tuple[str, float]]:
     """The languages with a hit and their shares of all hits, best first, then alphabetically."""
-    hits: dict[str, int] = {}
-    for word in filter(_LANGUAGES_OF.__contains__, _WORD.findall(text.lower())):
-        for language in _LANGUAGES_OF[word]:
-            hits[language] = hits.get(language, 0) + 1
+    _, votes = _VOTES.weigh(_words(with_odd_capitals_lowered(text)))
+    hits = {language: count for language, count in zip(STOPWORDS, votes, strict=True) if count}
     total = sum(hits.values())
     if total < _MIN_HITS:
         return []

@@ -98,7 +98,9 @@ class pii(Redactor):
         return ()
 
     def measure(self, doc: Doc) -> Finding:
-        return self.finding(self._scrub(doc.text), self._new_values(doc), self._new_id(doc), self._new_keys(doc))
+        return self.finding(
+            self._scrub(doc.text), self._new_values(doc), self._new_id(doc), self._new_keys(doc)
+        )
 
     def scrub(self, text: str) -> str:
         """The text with its personal data hidden. Scrubbing the result changes nothing."""

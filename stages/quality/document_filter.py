@@ -1,10 +1,13 @@
 from shardrun.api import COUNTS, Count, Doc, Finding, Ratio, Rule, Share, Step, linear, option
 
 from ..text.analysis import Structure
-from ..text.char_kinds import HAN, KANA, LETTER, SENTENCE_END, SYMBOL, UNMARKED, count_symbols, kinds_of
+from ..text.char_kinds import HAN, KANA, LETTER, SENTENCE_END, SYMBOL, UNMARKED, kind_of, kinds_of
+from ..text.splitting import FILLER, GAP, Splitter
+from ..text.translation import census
 
 _CHARACTERS_PER_CJK_WORD = 2
-_ONLY_SPACED_WORDS = str.maketrans(HAN + KANA, "  ", SYMBOL + SENTENCE_END)
+_ROLES = {LETTER: 0, UNMARKED: 0, SYMBOL: FILLER, SENTENCE_END: FILLER}
+_spaced_words = Splitter(lambda char: (char, _ROLES.get(kind_of(char), GAP)))
 
 
 class document_filter(Step):
@@ -52,18 +55,19 @@ class document_filter(Step):
 
     def measure(self, doc: Doc) -> Finding:
         text = Structure.of(doc.text).prose_text if self.structure else doc.text
-        lines = [line for line in map(str.strip, text.split("\n")) if line]
-        kinds = kinds_of(text)
-        symbols, visible = count_symbols(kinds)
-        unspaced = kinds.count(HAN) + kinds.count(KANA)
-        words = len(kinds.translate(_ONLY_SPACED_WORDS).split()) + unspaced / _CHARACTERS_PER_CJK_WORD
-        has_marks = kinds.count(UNMARKED) <= kinds.count(LETTER) + unspaced
+        lines = list(filter(None, map(str.strip, text.split("\n"))))
+        counts = census(kinds_of(text))
+        unspaced = counts[HAN] + counts[KANA]
+        in_words = counts[LETTER] + counts[UNMARKED] + unspaced
+        visible = in_words + counts[SYMBOL] + counts[SENTENCE_END]
+        words = len(_spaced_words(text)) + unspaced / _CHARACTERS_PER_CJK_WORD
+        has_marks = counts[UNMARKED] <= counts[LETTER] + unspaced
         return Finding(
             {
                 "characters": len(doc.text),
                 "mean_line_length": sum(map(len, lines)) / max(len(lines), 1),
-                "share_of_letters_and_digits": (visible - symbols) / max(visible, 1),
+                "share_of_letters_and_digits": in_words / max(visible, 1),
                 "share_of_repeated_lines": (len(lines) - len(set(lines))) / max(len(lines), 1),
-                "sentence_marks_per_word": kinds.count(SENTENCE_END) / max(words, 1) if has_marks else None,
+                "sentence_marks_per_word": counts[SENTENCE_END] / max(words, 1) if has_marks else None,
             }
         )

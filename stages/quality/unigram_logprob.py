@@ -1,15 +1,16 @@
 import math
 import re
 from collections.abc import Iterable
-from itertools import repeat
 from pathlib import Path
 
 from shardrun.api import Doc, File, Finding, Resources, Rule, UsageError, linear, option
 
-from ..basic.spaced_words import WordStep
-from ..text.char_kinds import Translation, in_word
+from ..basic.spaced_words import WordStep, as_it_is
+from ..text.char_kinds import in_word, lower_case, with_odd_capitals_lowered
 from ..text.list_files import read_entries
 from ..text.normal_forms import normalized
+from ..text.splitting import Lexicon
+from ..text.translation import Translation
 
 _UNKNOWN = math.log(1e-9)
 _ROW = re.compile(
@@ -18,7 +19,8 @@ _ROW = re.compile(
         "?(?P<count> \d+(?:\.\d+)?(?:[eE][-+]?\d+)? )"?""",
     re.VERBOSE,
 )
-_ONLY_WORDS = Translation(lambda char: char if in_word(char) else " ")
+_lowered = Translation(lower_case)
+_blanked = Translation(lambda char: char if in_word(char) else " ")
 
 
 class unigram_logprob(WordStep):
@@ -55,16 +57,20 @@ class unigram_logprob(WordStep):
         super().load(resources)
         counts = _read_counts(Path(self.frequencies).expanduser())
         total = sum(counts.values())
-        self._logprobs = {word: math.log(count) - math.log(total) for word, count in counts.items()}
+        self._logprobs = Lexicon(
+            {word: [math.log(count) - math.log(total)] for word, count in counts.items()}
+        )
+        self._words = self.splitter(as_it_is)
 
     def measure(self, doc: Doc) -> Finding:
-        words = self.words(_only_words(doc.text))
-        total = sum(map(self._logprobs.get, words, repeat(_UNKNOWN)))
+        words = self._words(self.segmented(_only_words(doc.text)))
+        known, (total,) = self._logprobs.weigh(words)
+        total += (len(words) - known) * _UNKNOWN
         return Finding({"mean_log_frequency": total / len(words) if words else None})
 
 
 def _only_words(text: str) -> str:
-    return normalized("NFC", text.lower()).translate(_ONLY_WORDS)
+    return _blanked(normalized("NFC", _lowered(with_odd_capitals_lowered(text))))
 
 
 def _read_counts(path: Path) -> dict[str, float]:

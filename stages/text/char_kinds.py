@@ -1,7 +1,8 @@
-"""A text with each character replaced by its kind, so that str.count can take any census of it."""
+"""A text with each character replaced by its kind, from which any census of it can be taken."""
 
 import unicodedata
-from collections.abc import Callable
+
+from .translation import Translation
 
 LETTER = "a"  # or a digit, or a mark such as a vowel sign, in any script but the next three
 HAN = "H"
@@ -23,20 +24,6 @@ _SCRIPTS = {
     "THAI": UNMARKED,
     "LAO": UNMARKED,
 }
-_MOST_REMEMBERED = 1 << 16
-
-
-class Translation(dict[int, str]):
-    """A table for str.translate that asks `replacement` about each character when it first meets it."""
-
-    def __init__(self, replacement: Callable[[str], str]) -> None:
-        self._replacement = replacement
-
-    def __missing__(self, code: int) -> str:
-        result = self._replacement(chr(code))
-        if len(self) < _MOST_REMEMBERED:
-            self[code] = result
-        return result
 
 
 def in_word(char: str) -> bool:
@@ -44,7 +31,7 @@ def in_word(char: str) -> bool:
     return unicodedata.category(char)[0] in "LNM" and char not in "\ufe0e\ufe0f"
 
 
-def _kind(char: str) -> str:
+def kind_of(char: str) -> str:
     if char.isspace():
         return LINE_FEED if char == "\n" else BLANK
     if not in_word(char):
@@ -53,14 +40,14 @@ def _kind(char: str) -> str:
     return next((kind for script, kind in _SCRIPTS.items() if name.startswith(script)), LETTER)
 
 
-_KINDS = Translation(_kind)
+kinds_of = Translation(kind_of)
 
 
-def kinds_of(text: str) -> str:
-    return text.translate(_KINDS)
+def lower_case(char: str) -> str:
+    """A character's lower case, as one character. See `with_odd_capitals_lowered`."""
+    return char.lower()[0]
 
 
-def count_symbols(kinds: str) -> tuple[int, int]:
-    """How many characters are neither blank nor part of a word, and how many are not blank."""
-    visible = len(kinds) - kinds.count(BLANK) - kinds.count(LINE_FEED)
-    return kinds.count(SYMBOL) + kinds.count(SENTENCE_END), visible
+def with_odd_capitals_lowered(text: str) -> str:
+    """The text, ready for `lower_case`. Σ has two lower cases, and that of İ is two characters."""
+    return text.lower() if "Σ" in text or "İ" in text else text
