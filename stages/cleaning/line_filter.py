@@ -5,7 +5,6 @@ from shardrun.api import Count, Doc, Edit, Finding, Rule, Share, Step, option
 
 from ..text.analysis import Kind, Structure
 from ..text.char_kinds import in_word, lower_case
-from ..text.translation import Translation
 from .boilerplate import find_boilerplate
 from .line_patterns import (
     CONSENT_SUBJECTS,
@@ -54,9 +53,8 @@ class line_filter(Step):
 
     def measure(self, doc: Doc) -> Finding:
         odd = _ODD_LINES.find(doc.text, self.min_line_chars, self.max_symbol_share)
-        suspects = sorted({*odd, *_lines_about_consent(doc.text)})
-        lines = doc.text.split("\n") if suspects or self.structure else []
-        found = {index: edit for index in suspects if (edit := self._edit(lines, index, odd.get(index)))}
+        lines = doc.text.split("\n") if odd or self.structure else []
+        found = {index: edit for index, shape in odd.items() if (edit := self._edit(lines, index, *shape))}
         removed: dict[int, str] = {}
         if found or self.structure:
             structure = Structure.of(_with_line_feeds_only(doc.text))
@@ -76,38 +74,30 @@ class line_filter(Step):
             edits[edit] = count + 1, characters + len(lines[index]) + line_feed
         return Finding({"nothing_is_left": not text.strip()}, text, edits)
 
-    def _edit(self, lines: Sequence[str], index: int, counts: tuple[int, int] | None) -> str | None:
-        """The edit that removes this line, if any does. `counts` is what `OddLines` found in it."""
+    def _edit(
+        self, lines: Sequence[str], index: int, symbols: int, visible: int, has_separator: bool, has_cue: bool
+    ) -> str | None:
+        """The edit that removes this line, if any does."""
         line = lines[index].strip()
         if len(line) < self.min_line_chars and "short_lines" not in self.off:
             return None if _is_part_of_more(lines, index) else "short_lines"
-        if "navigation_lines" not in self.off and is_navigation(line) and not _in_table(lines, index):
+        is_menu = has_separator and is_navigation(line) and not _in_table(lines, index)
+        if is_menu and "navigation_lines" not in self.off:
             return "navigation_lines"
-        if "notice_lines" not in self.off and is_notice(line):
+        if has_cue and "notice_lines" not in self.off and is_notice(line):
             return "notice_lines"
-        symbols, visible = counts or (0, 1)
         if symbols / visible > self.max_symbol_share and "symbol_lines" not in self.off:
             is_wanted = visible - symbols >= _WORTH_KEEPING or is_content(line[:_ENOUGH_TO_TELL])
             return None if is_wanted or _amid_code(lines, index) else "symbol_lines"
         return None
 
 
-def _flags_of(char: str) -> int:
-    if char.isspace():
-        return BLANK
-    return SYMBOL * (not in_word(char)) | SEPARATOR * (char in MENU_SEPARATORS) | DASH * (char in MENU_DASHES)
+def _role_of(char: str) -> tuple[str, int]:
+    flags = SYMBOL * (not in_word(char)) | SEPARATOR * (char in MENU_SEPARATORS) | DASH * (char in MENU_DASHES)
+    return lower_case(char), BLANK if char.isspace() else flags
 
 
-_ODD_LINES, _lowered = OddLines(_flags_of), Translation(lower_case)
-
-
-def _lines_about_consent(text: str) -> Iterator[int]:
-    text = _lowered(text)
-    for subject in CONSENT_SUBJECTS:
-        index = counted = 0
-        while (at := text.find(subject, counted)) >= 0:
-            index, counted = index + text.count("\n", counted, at + 1), at + 1
-            yield index
+_ODD_LINES = OddLines(_role_of, CONSENT_SUBJECTS)
 
 
 def _with_line_feeds_only(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 from ..text.vocabulary import Vocabulary
 
-_LONGEST_MENU_OR_NOTICE = 600
+_LONGEST_MENU_OR_NOTICE, _LONGEST_MENU_ITEM = 600, 40
 
 
 def _any_of(*alternatives: str) -> re.Pattern[str]:
@@ -63,7 +63,6 @@ _BREADCRUMBS = re.compile(
     rf"(?:(?:you are here|[您你]?(?:现在|当前|所在)?的?位置是?)\s?[:：]?\s*)?(?:{_HOME})"
     r"\s*(?:-?>|[»›→＞]).{0,150}"
 )
-_PROSE_MARK = re.compile(r"[。！？]|[.!?]$")
 
 _SITE = r"(?:web ?)?site"
 _NOTICE_OPENING = _any_of(
@@ -154,14 +153,20 @@ _SPEECH = re.compile(r"^[\s—-]{0,3}(?:[\"“‘「『«„].*[\"”’」』»
 
 def is_navigation(line: str) -> bool:
     """A trail that starts at the home page, or a row of links of which most are the usual ones."""
-    if len(line) > _LONGEST_MENU_OR_NOTICE or not _MENU_SEPARATOR.search(line) or _PROSE_MARK.search(line):
+    if len(line) > _LONGEST_MENU_OR_NOTICE or line.endswith((".", "!", "?")):
         return False
-    line = line.lower()
+    if "。" in line or "！" in line or "？" in line:
+        return False
+    parts = _MENU_SEPARATOR.split(line := line.lower())
+    if len(parts) == 1:
+        return False
     if _BREADCRUMBS.fullmatch(line):
         return True
-    items = [item for part in _MENU_SEPARATOR.split(line) if (item := part.strip(" \t\xa0\u3000«‹<[]【】"))]
-    usual = sum(item in _ROW_ITEMS for item in items)
-    return usual >= 2 and (usual >= 4 or 2 * usual >= len(items)) and all(len(item) <= 40 for item in items)
+    items = [item for part in parts if (item := part.strip(" \t\xa0\u3000«‹<[]【】"))]
+    if len(items) < 2 or max(map(len, items)) > _LONGEST_MENU_ITEM:
+        return False
+    usual = sum(map(_ROW_ITEMS.__contains__, items))
+    return usual >= 2 and (usual >= 4 or 2 * usual >= len(items))
 
 
 def asks_for_javascript(line: str) -> bool:

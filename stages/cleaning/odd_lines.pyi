@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 BLANK: int
 SYMBOL: int
@@ -6,5 +6,5 @@ SEPARATOR: int
 DASH: int
 
 class OddLines:
-    def __init__(self, flags_of: Callable[[str], int]) -> None: ...
-    def find(self, text: str, min_chars: int, max_symbol_share: float) -> dict[int, tuple[int, int]]: ...
+    def __init__(self, role_of: Callable[[str], tuple[str, int]], phrases: Sequence[str]) -> None: ...
+    def find(self, text: str, min_chars: int, max_symbol_share: float) -> dict[int, tuple[int, int, bool, bool]]: ...

@@ -6,6 +6,8 @@ from libc.math cimport exp, log1p, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
+include "../text/char_table.pxi"
+
 cdef extern from *:
     """
     #include <stdint.h>
@@ -191,26 +193,39 @@ cdef inline Py_ssize_t next_state(
         state = states[state].fallback
 
 
+cdef enum:  # the flags of a character
+    CAPITAL = 1
+    SMALL = 2
+    HAN = 4
+    KANA = 8
+    IN_WORD = 16
+
+
+cdef class Letters(CharTable):
+    cdef tuple describe(self, str char):
+        cdef uint32_t code = ord(char)
+        if 0x4E00 <= code <= 0x9FFF or 0x3400 <= code <= 0x4DBF or 0x20000 <= code <= 0x323AF:
+            return char, HAN
+        if 0x3041 <= code <= 0x3096 or 0x30A1 <= code <= 0x30FA or 0xFF66 <= code <= 0xFF9D:
+            return char, KANA
+        return char, char.isalpha() and IN_WORD | CAPITAL * char.isupper() | SMALL * char.islower()
+
+
+cdef Letters letters = Letters()
+
+
 def count_letters(str text not None):
     """Capitals, small letters, Han characters, kana, and runs of any other letters."""
     cdef Py_ssize_t capitals = 0, small = 0, han = 0, kana = 0, words = 0
-    cdef bint in_word = False, is_letter
+    cdef const uint32_t* entries = letters.entries
+    cdef uint32_t entry, before = 0
     cdef Py_UCS4 character
-    cdef uint32_t code
     for character in text:
-        code, is_letter = character, False
-        if code < 128:
-            capitals += code - 65 < 26u
-            small += code - 97 < 26u
-            is_letter = (code | 32) - 97 < 26u
-        elif 0x4E00 <= code <= 0x9FFF or 0x3400 <= code <= 0x4DBF or 0x20000 <= code <= 0x323AF:
-            han += 1
-        elif 0x3041 <= code <= 0x3096 or 0x30A1 <= code <= 0x30FA or 0xFF66 <= code <= 0xFF9D:
-            kana += 1
-        elif character.isalpha():
-            capitals += character.isupper()
-            small += character.islower()
-            is_letter = True
-        words += is_letter and not in_word
-        in_word = is_letter
+        entry = entries[<uint32_t>character] or letters.learn(character)
+        capitals += entry & CAPITAL
+        small += entry // SMALL & 1
+        han += entry // HAN & 1
+        kana += entry // KANA & 1
+        words += (entry & ~before) // IN_WORD & 1
+        before = entry
     return capitals, small, han, kana, words
