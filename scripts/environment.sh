@@ -19,4 +19,5 @@ install() {
         PYTHONWARNINGS="ignore:Editable installation" python -m pip install --quiet "$@"
         echo "$state" > "$marker"
     fi
+    python -m compileall -q shardrun stages  # pip does this for any install but an editable one
 }

@@ -1,5 +1,6 @@
 """What the benchmarks share: peers installed apart from the product, timed commands, and tables."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,6 +14,10 @@ SHARDRUN = [sys.executable, "-m", "shardrun"]
 DATATROVE = ("datatrove==0.10.1", "spacy", "regex", "orjson", "zstandard", "xxhash", "tokenizers")
 
 _QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+# pip compiles a peer's bytecode. A checkout has none under PYTHONDONTWRITEBYTECODE, and would start slowly.
+for _folder in ("shardrun", "stages"):
+    compileall.compile_dir(ROOT / _folder, quiet=1)
 
 
 class Cost(NamedTuple):
