@@ -8,6 +8,7 @@ from shardrun.api import CorpusStep, Doc, Stage, UsageError, compose, per_docume
 from shardrun.version import __version__
 
 if TYPE_CHECKING:
+    from shardrun.audit.whatif import whatif
     from shardrun.comparing.compare import compare
     from shardrun.coordinator.pack import PackFailed, pack
     from shardrun.coordinator.run import JobFailed, run
@@ -33,6 +34,7 @@ __all__ = [
     "read",
     "run",
     "trace",
+    "whatif",
 ]
 
 _LAZY = {
@@ -46,6 +48,7 @@ _LAZY = {
     "read": "reading",
     "run": "coordinator.run",
     "trace": "packing.origins",
+    "whatif": "audit.whatif",
 }
 
 

@@ -27,7 +27,8 @@ class Stamp(NamedTuple):
 class Draft(io.RawIOBase):
     """A file being written under a temporary name. It is removed on exit, unless it has been moved."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, is_lasting: bool = True) -> None:
+        self._is_lasting = is_lasting  # if not, it is never synced to the disk
         self.path = folder / f"{os.urandom(16).hex()}.draft"
         self._file = self.path.open("xb")
         self._hash = xxhash.xxh3_128()
@@ -45,7 +46,7 @@ class Draft(io.RawIOBase):
     def finish(self, durable: bool = True) -> Stamp:
         with self._file as file:
             file.flush()
-            if durable:
+            if durable and self._is_lasting:
                 os.fsync(file)
         return Stamp.of(self.path.stat())
 

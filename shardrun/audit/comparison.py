@@ -1,22 +1,30 @@
-"""The differences between two recipes' verdicts on the same documents."""
+"""The differences between two jobs' verdicts on the same documents, scaled up to the whole corpus."""
 
+import heapq
+import itertools
+import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from shardrun.audit.estimates import Sums
+from xxhash import xxh3_64_intdigest
+
+from shardrun.audit.estimates import Estimate, Sums, from_documents, from_shards
+from shardrun.audit.trial import Fate, Outcome
 from shardrun.output.evidence import EXAMPLES
 from shardrun.output.ledger import LedgerRow
+from shardrun.plan.sampling import Draw, SamplePlan
+from shardrun.report.answer import KEPT_VERDICT
 
-KEPT_VERDICT = "kept"
-REJECTED_VERDICT = "rejected"
+Change = tuple[Estimate, Estimate]  # in documents, and in characters
+_GAINED, _LOST = "gained", "lost"  # no verdict has these names
 
 
-def verdict_of(row: LedgerRow | None) -> str:
+def verdict_of(drop: LedgerRow | None) -> str:
     """Name a document's verdict: "kept", "rejected" or STAGE.RULE."""
-    if row is None:
+    if drop is None:
         return KEPT_VERDICT
-    return REJECTED_VERDICT if row.stage is None else f"{row.stage}.{row.rule}"
+    return "rejected" if drop.stage is None else f"{drop.stage}.{drop.rule}"
 
 
 class Flip(NamedTuple):
@@ -24,66 +32,85 @@ class Flip(NamedTuple):
 
     rank: int  # a hash; the lowest are shown as examples
     shard: str
-    row: LedgerRow  # from the recipe that drops it
-    id: str = ""
-    text: str = ""  # masked, and short
+    drop: LedgerRow
 
 
-class SizeSums(NamedTuple):
-    """Sums of documents and of characters. A negative amount counts as 0."""
-
-    docs: Sums
-    chars: Sums
-
-    def add(self, docs: int, chars: int) -> None:
-        self.docs.add(max(docs, 0))
-        self.chars.add(max(chars, 0))
-
-    def absorb(self, more: "SizeSums") -> None:
-        self.docs.absorb(more.docs)
-        self.chars.absorb(more.chars)
-
-
-def empty_sums() -> SizeSums:
-    return SizeSums(Sums(), Sums())
-
-
-@dataclass
 class Comparison:
-    """The differences between an old and a new recipe, over the documents tried."""
+    """Compares two outcomes on the draws of a plan, for a corpus of size `docs` and `chars`."""
 
-    tried: SizeSums = field(default_factory=empty_sums)
-    gained: SizeSums = field(default_factory=empty_sums)  # kept by the new recipe only
-    lost: SizeSums = field(default_factory=empty_sums)  # kept by the old recipe only
-    moves: Counter[tuple[str, str]] = field(default_factory=Counter)  # by the verdicts before and after
-    flips: dict[bool, list[Flip]] = field(default_factory=dict)  # by whether they are kept now
-    drops: Counter[str] = field(default_factory=Counter)  # by the rule, in the changed recipe
-    # By the rule: what would be kept if it alone were off.
-    alone: defaultdict[str, SizeSums] = field(default_factory=lambda: defaultdict(empty_sums))
+    def __init__(self, before: Outcome, after: Outcome, plan: SamplePlan, docs: int, chars: int) -> None:
+        self.moves = Counter[tuple[str, str]]()  # by the verdicts before and after
+        self.drops = Counter[str]()  # by the verdict before
+        self.flips = {True: list[Flip](), False: list[Flip]()}  # by whether they are kept now
+        self._by_shard, self._population, self._lengths = plan.by_shard, docs, Sums()
+        self._draws = [self._compare(before, after, draw) for draw in plan.draws]
+        self.tried = sum(tried for tried, _ in self._draws)
+        # What one typical document adds, in documents and in characters.
+        self._typical = 1, max(math.sqrt(self._lengths.squares / max(self.tried, 1)), chars / docs)
 
-    def wants(self, kept_now: bool, rank: int) -> bool:
-        """Whether a flip of this rank would be among the examples."""
-        flips = self.flips.get(kept_now, [])
-        return len(flips) < EXAMPLES or rank < flips[-1].rank
+    def _compare(
+        self, before: Outcome, after: Outcome, draw: Draw
+    ) -> tuple[int, dict[tuple[str, int], Sums]]:
+        """Count a draw's documents, and sum what is gained, lost and freed from each rule, in both units."""
+        tried, sums = 0, defaultdict[tuple[str, int], Sums](Sums)
+        for line, old, new in _paired(before, after, draw):
+            tried += 1
+            was, now = verdict_of(old.drop), verdict_of(new.drop)
+            old_chars, new_chars = (int(sum(row.value or 0 for row in fate.kept)) for fate in (old, new))
+            self._lengths.add(max(old_chars, new_chars))
+            self.drops[was] += 1
+            for unit, change in enumerate((len(new.kept) - len(old.kept), new_chars - old_chars)):
+                if change:
+                    sums[_GAINED if change > 0 else _LOST, unit].add(abs(change))
+                if change and old.drop:
+                    sums[was, unit].add(change)
+            if was != now:
+                self.moves[was, now] += 1
+            if was != now and KEPT_VERDICT in (was, now) and (drop := old.drop or new.drop):
+                flips = self.flips[now == KEPT_VERDICT]
+                flip = Flip(xxh3_64_intdigest(ascii(draw.key).encode(), line), draw.key, drop)
+                if flip not in flips:  # a shard may be drawn twice
+                    flips[:] = sorted([*flips, flip])[:EXAMPLES]
+        return tried, sums
 
-    def add_flips(self, kept_now: bool, flips: list[Flip]) -> None:
-        flips = sorted([*self.flips.get(kept_now, []), *flips], key=lambda flip: (*flip[:2], flip.row.line))
-        self.flips[kept_now] = flips[:EXAMPLES]
+    def net_change(self) -> Change:
+        """The change in what is kept. Both outcomes must be trials, whose ledgers have the lengths."""
+        gained, lost = self._scaled(_GAINED), self._scaled(_LOST)
+        return gained[0].minus(lost[0]), gained[1].minus(lost[1])
 
-    def absorb(self, more: "Comparison") -> None:
-        self.tried.absorb(more.tried)
-        self.gained.absorb(more.gained)
-        self.lost.absorb(more.lost)
-        self.moves.update(more.moves)
-        self.drops.update(more.drops)
-        for kept_now, flips in more.flips.items():
-            self.add_flips(kept_now, flips)
-        for rule, sums in more.alone.items():
-            self.alone[rule].absorb(sums)
+    def freed(self, rule: str, dropped: int | None) -> Change:
+        """What is now kept of a rule's drops. `dropped` is their number in the corpus, if that is known."""
+        if dropped is None or self._by_shard:
+            return self._scaled(rule)
+        docs, chars = (
+            from_documents(self._total(rule, unit), self.drops[rule], dropped, self._typical[unit])
+            for unit in (0, 1)
+        )
+        return docs.within(0, max(dropped, self._total(rule, 0).total)), chars
+
+    def _total(self, kind: str, unit: int) -> Sums:
+        total = Sums()
+        for _, sums in self._draws:
+            total.absorb(sums.get((kind, unit), Sums()))
+        return total
+
+    def _scaled(self, kind: str) -> Change:
+        def estimate(unit: int) -> Estimate:
+            if not self._by_shard:
+                return from_documents(
+                    self._total(kind, unit), self.tried, self._population, self._typical[unit]
+                )
+            draws = [(sums.get((kind, unit), Sums()), tried) for tried, sums in self._draws]
+            return from_shards(draws, self._population, self._typical[unit])
+
+        return estimate(0), estimate(1)
 
 
-def summed(comparisons: list[Comparison]) -> Comparison:
-    total = Comparison()
-    for comparison in comparisons:
-        total.absorb(comparison)
-    return total
+def _paired(before: Outcome, after: Outcome, draw: Draw) -> Iterator[tuple[int, Fate, Fate]]:
+    """Yield each line that was tried, with its two fates. A finished job's ledger leaves out what it kept."""
+    old = ((line, 0, fate) for line, fate in before.fates(*draw))
+    new = ((line, 1, fate) for line, fate in after.fates(*draw))
+    for line, found in itertools.groupby(heapq.merge(old, new), lambda item: item[0]):
+        fates = {side: fate for _, side, fate in found}
+        if 1 in fates:
+            yield line, fates.get(0, Fate()), fates[1]

@@ -23,7 +23,9 @@ class Sums(Struct):
     largest: int = 0
 
     def add(self, amount: int) -> None:
-        self.absorb(Sums(amount, amount * amount, amount))
+        self.total += amount
+        self.squares += amount * amount
+        self.largest = max(self.largest, amount)
 
     def absorb(self, more: "Sums") -> None:
         self.total += more.total

@@ -14,7 +14,7 @@ from shardrun.terminal import one_line
 
 
 def recipe_of(job: JobRecord, trust: bool) -> Recipe:
-    """Rebuild a job's recipe. Each call runs the user's files afresh, so that two recipes share no state.
+    """Rebuild a job's recipe.
 
     The folder may be someone else's. So without `trust`, it can't have a file run or a server called.
     """
@@ -67,11 +67,13 @@ def without(recipe: Recipe, name: str) -> Recipe:
 
 
 class Changes(NamedTuple):
+    recipe: str | None = None  # in place of the job's
     sets: Iterable[str] = ()
     removed: Iterable[str] = ()
     language: str | None = None
 
     def made_to(self, recipe: Recipe) -> Recipe:
+        recipe = Recipe.load(self.recipe) if self.recipe else recipe
         recipe = recipe.changed(self.sets, language=self.language)
         # Rules first, in case their stage goes too.
         for name in sorted(dict.fromkeys(self.removed), key=lambda name: "." not in name):
@@ -79,5 +81,5 @@ class Changes(NamedTuple):
         return recipe
 
     def in_words(self) -> list[str]:
-        language = [f"language {self.language}"] if self.language else []
-        return [*language, *self.sets, *(f"without {name}" for name in self.removed)]
+        named = [f"{name} {value}" for name in ("recipe", "language") if (value := getattr(self, name))]
+        return [*named, *self.sets, *(f"without {name}" for name in self.removed)]

@@ -1,121 +1,208 @@
 """Works out what a changed recipe would keep of a job's input: exactly, or estimated from a sample."""
 
+import contextlib
+import functools
 import math
-from collections.abc import Iterator
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from shardrun.api import Step, UsageError
-from shardrun.audit.answer import Ablation, Answer, FlipExample, Move
-from shardrun.audit.comparison import KEPT_VERDICT, Comparison, summed, verdict_of
+from shardrun.api.doc import TrackedDoc
+from shardrun.audit.comparison import Change, Comparison, verdict_of
 from shardrun.audit.estimates import Estimate
-from shardrun.audit.extrapolation import Change, Extrapolation
-from shardrun.audit.recipes import Changes, recipe_of, without
-from shardrun.audit.rerun import compare_ledgers, rerun
-from shardrun.audit.trial import run_trials
+from shardrun.audit.originals import InputMissing
+from shardrun.audit.recipes import Changes, recipe_of
+from shardrun.audit.trial import Chain, Fate, Lines, Outcome, Trials
 from shardrun.output.fingerprint import fingerprint
 from shardrun.output.folder import OutputFolder
 from shardrun.output.masking import Masker
 from shardrun.output.records import Receipt
 from shardrun.plan.sampling import Draw, SamplePlan, ShardSize, plan_sample
 from shardrun.recipe.chain import NamedStage
-from shardrun.report.funnel import Funnel, make_funnel
+from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, FlipExample, Move
+from shardrun.report.funnel import make_funnel
 
 SAMPLE_DOCS = 10_000
 SAMPLE_CHARS = 40_000_000  # long documents make the default sample smaller,
 MIN_SAMPLE_DOCS = 1000  # down to this
 
 
-class WhatIf:
-    """A question about one change to a finished job's recipe, to be answered by `exact` or `estimated`."""
+def whatif(
+    out: str | os.PathLike[str],
+    *,
+    recipe: str | os.PathLike[str] | None = None,
+    set: Iterable[str] = (),
+    without: Iterable[str] = (),
+    language: str | None = None,
+    sample: int | None = None,
+    all: bool = False,
+    seed: int = 0,
+    ablation: bool = False,
+    workers: int | None = None,
+    trust: bool = False,
+) -> Answer:
+    """Say what a changed recipe would keep of the input of the job in `out`. Nothing is written there.
+
+    The arguments are the options of `shardrun whatif`. Raises UsageError, or JobFailed if a shard fails.
+    """
+    if sample is not None and (sample < 1 or all):
+        raise UsageError("Give a sample of at least one document, or all=True, and not both.")
+    changes = Changes(os.fspath(recipe) if recipe else None, tuple(set), tuple(without), language)
+    try:
+        question = _Question(OutputFolder(out), changes, math.inf if all else sample, seed, workers, trust)
+        return question.answer(ablation or not changes.in_words())
+    except InputMissing as error:
+        raise UsageError(f"The input {error}, and whatif needs it as it was.") from None
+
+
+class _Question:
+    """One change to a finished job's recipe, and the documents on which to try it."""
 
     def __init__(
-        self, folder: OutputFolder, changes: Changes, workers: int | None = None, trust: bool = False
+        self,
+        folder: OutputFolder,
+        changes: Changes,
+        size: float | None,
+        seed: int,
+        workers: int | None,
+        trust: bool,
     ) -> None:
-        self._folder, self._changes, self._workers = folder, changes, workers
-        self._job, self._shards = folder.job(), list[ShardSize]()
-        self._old_recipe = recipe_of(self._job, trust)
-        self._recipe = changes.made_to(recipe_of(self._job, trust))
+        self._record, self._shards = folder.job(), list[ShardSize]()
+        self._changes, self._workers = changes.in_words(), workers
+        self._old_recipe = recipe_of(self._record, trust)
+        self._recipe = changes.made_to(self._old_recipe)
         self._old_chain, self._chain = self._old_recipe.build(), self._recipe.build()
-        self._funnel = make_funnel(self._job, folder.plan(), map(self._note_size, folder.finished()))
+        funnel = make_funnel(self._record, folder.plan(), map(self._note_size, folder.finished()))
+        self._job = Outcome(folder, funnel, funnel.kept)
         self._shards.sort(key=lambda shard: shard.key)
         self._docs = sum(shard.docs for shard in self._shards)
         if not self._docs:
             raise UsageError(f"{folder.root} has no finished shard with a document in it.")
-        self._caveats = list(self._job_caveats())
+
+        affordable = SAMPLE_CHARS * self._docs // max(funnel.read.chars, 1)
+        size = size or min(SAMPLE_DOCS, max(MIN_SAMPLE_DOCS, affordable))
+        self._is_exact, self._caveats = size >= self._docs, list(self._job_caveats())
+        if self._is_exact:
+            self._plan = SamplePlan([Draw(shard.key, None) for shard in self._shards])
+            lines: Lines = dict(self._plan.draws)
+        else:
+            self._plan = plan_sample(self._shards, int(size), seed)
+            self._caveats += self._sample_caveats()
+            lines = _by_shard((key, line) for key, drawn in self._plan.draws for line in drawn or ())
+            self._job = self._job.with_sample(lines)
+        self._trials = Trials(self._job, lines, workers, [folder.root])
+        self._tried = int(min(size, self._docs))  # a sample's own size is known once it has been compared
 
     def _note_size(self, receipt: Receipt) -> Receipt:
         if receipt.tally.parsed.docs:
             self._shards.append(ShardSize.of(receipt))
         return receipt
 
+    def answer(self, with_ablation: bool) -> Answer:
+        kept, before, after = self._job.kept, self._job, self._job
+        moves, examples, (docs, chars) = list[Move](), list[FlipExample](), _difference(before, after)
+        with contextlib.ExitStack() as trials:
+            if self._changes:
+                after = trials.enter_context(self._trials.run(self._recipe))
+                self._trials.reuse.append(after.folder.root)
+                if not self._is_exact:  # the job's own ledgers lack the lengths of what it kept
+                    before = trials.enter_context(self._trials.run(self._old_recipe))
+                change = self._compare(before, after)
+                docs, chars = _difference(before, after) if self._is_exact else self._bounded(change)
+                examples, scale = list(self._examples(change, after)), self._docs / max(self._tried, 1)
+                ranked = sorted(change.moves.items(), key=lambda item: (-item[1], item[0]))
+                moves = [Move(*verdicts, round(seen * scale), seen) for verdicts, seen in ranked]
+            ablation = list(self._ablation(after)) if with_ablation else None
+        return Answer(
+            changes=self._changes,
+            exact=self._is_exact,
+            documents=self._docs,
+            tried=self._tried,
+            kept_before=kept.docs,
+            kept_after=kept.docs + round(docs.value),
+            docs_change=docs.rounded(),
+            chars_before=kept.chars,
+            chars_after=kept.chars + round(chars.value),
+            chars_change=chars.rounded(),
+            moves=moves,
+            examples=examples,
+            ablation=ablation,
+            caveats=self._caveats,
+        )
+
+    def _compare(self, before: Outcome, after: Outcome) -> Comparison:
+        comparison = Comparison(before, after, self._plan, self._docs, self._job.funnel.read.chars)
+        self._tried = self._docs if self._is_exact else comparison.tried
+        return comparison
+
+    def _bounded(self, change: Comparison) -> Change:
+        (docs, chars), kept = change.net_change(), self._job.kept
+        may_split = any(named.step is None for named in self._chain)
+        most_docs = math.inf if may_split else self._docs - kept.docs
+        return docs.within(-kept.docs, most_docs), chars.within(-kept.chars, math.inf)
+
+    def _ablation(self, base: Outcome) -> Iterator[Ablation]:
+        """Measure what turning off each rule would keep: in one trial if it can, or else with one each."""
+        shares_trial = not self._is_exact or all(map(_is_self_contained, self._chain))
+        functions = {named.name for named in self._chain if named.step is None}
+
+        @functools.cache
+        def trial(off: tuple[str, str] | None) -> tuple[Comparison, Change]:
+            change = functools.partial(_without, *off) if off else _with_second_chances
+            with self._trials.run(self._recipe, change=change) as other:
+                return self._compare(base, other), _difference(base, other)
+
+        for stage, rule, dropped in base.drops():
+            off = None if shares_trial and stage not in functions else (stage, rule)
+            comparison, difference = trial(off)
+            is_known = base is self._job and not self._is_exact
+            docs, chars = comparison.freed(f"{stage}.{rule}", dropped if is_known else None)
+            if off and self._is_exact:
+                docs, chars = difference
+            if base is not self._job:
+                dropped = round(dropped * self._docs / max(self._tried, 1))
+            yield Ablation(stage, rule, dropped, docs.rounded(), chars.rounded())
+
+    def _examples(self, change: Comparison, after: Outcome) -> Iterator[FlipExample]:
+        """Show some documents that flip, masked, by trying them again under the recipe that keeps them."""
+        masker = Masker(stage.private for job in (self._record, after.folder.job()) for stage in job.stages)
+
+        def describe(doc: TrackedDoc) -> dict[str, str]:
+            return {"id": masker.name(doc.id), "text": masker.excerpt(doc.text, doc.history.origin.text)}
+
+        for is_kept, flips in change.flips.items():
+            if not (flips and self._record.examples):
+                continue
+            lines = _by_shard((flip.shard, flip.drop.line) for flip in flips)
+            trials = Trials(self._job._replace(sampled={}), lines, self._workers, self._trials.reuse)
+            with trials.run(self._recipe if is_kept else self._old_recipe, describe) as shown:
+                for _, shard, drop in flips:
+                    verdicts = (verdict_of(drop), KEPT_VERDICT)[:: 1 if is_kept else -1]
+                    for row in dict(shown.fates(shard)).get(drop.line, Fate()).kept[:1]:
+                        found = {"before": verdicts[0], "after": verdicts[1], **(row.detail or {})}
+                        yield FlipExample(
+                            shard=shard, line=drop.line, value=drop.value, limit=drop.limit, **found
+                        )
+
     def _job_caveats(self) -> Iterator[str]:
         """Yield the caveats that apply to any answer about this job."""
-        job, shards = self._job, self._funnel.shards
-        # This fetches and checks the changed recipe's models, before any worker starts.
-        fingerprint(self._chain, job.settings)
+        job, shards = self._record, self._job.funnel.shards
         if fingerprint(self._old_chain, job.settings) != job.fingerprint:
             yield "A stage's code, version or files have changed since the job ran. That may count here too."
-        if not self._funnel.complete:
+        if not self._job.funnel.complete:
             yield f"The job is incomplete. This covers {shards.done:,} of its {shards.total:,} shards."
         if job.settings.sample:
             yield "The job was itself a sample. This covers only its documents."
 
-    def default_sample(self) -> int:
-        affordable = SAMPLE_CHARS * self._docs // max(self._funnel.read.chars, 1)
-        return min(SAMPLE_DOCS, max(MIN_SAMPLE_DOCS, affordable))
-
-    def exact(self, ablation: bool) -> Answer:
-        old, new, total = self._funnel, self._funnel, Comparison()
-        if self._changes.in_words():
-            with rerun(self._folder, self._recipe, self._workers) as (folder, new):
-                masker = Masker(stage.private for job in (self._job, folder.job()) for stage in job.stages)
-                total = compare_ledgers(self._folder, folder, masker)
-        rows = self._exact_ablation(new) if ablation else None
-        return self._answer(self._docs, _difference(old, new), total, rows)
-
-    def _exact_ablation(self, funnel: Funnel) -> list[Ablation]:
-        """Measure what turning off each rule would keep: in one pass if it can, or else with a job each."""
-        total, rows = Comparison(), []
-        if in_one_pass := all(map(_is_self_contained, self._chain)):
-            draws = [Draw(shard.key, None) for shard in self._shards]
-            total = summed(run_trials(self._folder, draws, (), self._chain, True, self._workers))
-        for stage, rule, dropped in _drops(funnel):
-            if in_one_pass:
-                docs, chars = (Estimate.exactly(sums.total) for sums in total.alone[f"{stage}.{rule}"])
-            else:
-                recipe = without(self._recipe, f"{stage}.{rule}")
-                with rerun(self._folder, recipe, self._workers) as (_, other):
-                    docs, chars = _difference(funnel, other)
-            rows.append(Ablation(stage, rule, dropped, docs.rounded(), chars.rounded()))
-        return rows
-
-    def estimated(self, size: int, seed: int, ablation: bool) -> Answer:
-        if size >= self._docs:
-            return self.exact(ablation)
-        plan, is_changed = plan_sample(self._shards, size, seed), bool(self._changes.in_words())
-        self._caveats += self._sample_caveats(plan)
-        before = self._old_chain if is_changed else ()
-        results = run_trials(self._folder, plan.draws, before, self._chain, ablation, self._workers)
-        sample, funnel = Extrapolation(results, plan.by_shard, self._docs), self._funnel
-        docs, chars = sample.net_change() if is_changed else _difference(funnel, funnel)
-        may_split = any(named.step is None for named in self._chain)
-        change = (
-            docs.within(-funnel.kept.docs, math.inf if may_split else self._docs - funnel.kept.docs),
-            chars.within(-funnel.kept.chars, math.inf),
-        )
-        if is_changed:
-            rows = [sample.ablation(*name.partition(".")[::2], None) for name in sorted(sample.total.drops)]
-        else:
-            rows = [sample.ablation(*drops) for drops in _drops(funnel)]
-        return self._answer(sample.size, change, sample.total, rows if ablation else None)
-
-    def _sample_caveats(self, plan: SamplePlan) -> Iterator[str]:
+    def _sample_caveats(self) -> Iterator[str]:
         old = {named.name: named for named in self._old_chain}
         for name, named in (old | {named.name: named for named in self._chain}).items():
             if named.corpus_step:
-                if _matching_options(named) != _matching_options(old[name]):
+                if _matching_options(named) != _matching_options(old.get(name)):
                     raise UsageError(
-                        f"{name} compares documents with each other, so no sample can tell what its options "
-                        "would change. Pass --all."
+                        f"{name} compares documents with each other, so no sample can tell what it would "
+                        "drop with options that the job didn't have. Pass --all."
                     )
                 yield (
                     f"{name} compares documents with each other, which a sample can't. Its verdicts are "
@@ -128,52 +215,36 @@ class WhatIf:
                     f"{name} may remember earlier documents, and saw only the sample. If it does, the "
                     "intervals don't allow for that; --all is exact."
                 )
-        if plan.by_shard:
-            drawn = len({draw.key for draw in plan.draws})
+        if self._plan.by_shard:
+            drawn = len({draw.key for draw in self._plan.draws})
             yield (
                 f"The sample is from {drawn:,} of {len(self._shards):,} shards, and the intervals allow for "
                 "how those differ. A change that touches only a few shards may be missed."
             )
 
-    def _answer(
-        self, tried: int, change: Change, total: Comparison, ablation: list[Ablation] | None
-    ) -> Answer:
-        kept, (docs, chars) = self._funnel.kept, change
-        moves = sorted(total.moves.items(), key=lambda item: (-item[1], item[0]))
-        examples = []
-        for kept_now, flips in sorted(total.flips.items(), reverse=True):
-            for _, shard, row, doc_id, text in flips:
-                verdicts = (verdict_of(row), KEPT_VERDICT) if kept_now else (KEPT_VERDICT, verdict_of(row))
-                examples.append(FlipExample(doc_id, shard, row.line, *verdicts, row.value, row.limit, text))
-        return Answer(
-            changes=self._changes.in_words(),
-            exact=tried >= self._docs,
-            documents=self._docs,
-            tried=tried,
-            kept_before=kept.docs,
-            kept_after=kept.docs + round(docs.value),
-            docs_change=docs.rounded(),
-            chars_before=kept.chars,
-            chars_after=kept.chars + round(chars.value),
-            chars_change=chars.rounded(),
-            moves=[Move(*verdicts, round(seen * self._docs / tried), seen) for verdicts, seen in moves],
-            examples=examples,
-            ablation=ablation,
-            caveats=self._caveats,
-        )
+
+def _by_shard(places: Iterable[tuple[str, int]]) -> Lines:
+    lines = defaultdict(list)
+    for key, line in places:
+        lines[key].append(line)
+    return {key: frozenset(own) for key, own in lines.items()}
 
 
-def _drops(funnel: Funnel) -> list[tuple[str, str, int]]:
-    return [
-        (stage.name, name, rule.docs)
-        for stage in funnel.stages
-        for name, rule in stage.rules.items()
-        if rule.docs
-    ]
-
-
-def _difference(old: Funnel, new: Funnel) -> Change:
+def _difference(old: Outcome, new: Outcome) -> Change:
     return Estimate.exactly(new.kept.docs - old.kept.docs), Estimate.exactly(new.kept.chars - old.kept.chars)
+
+
+def _with_second_chances(chain: Chain) -> Chain:
+    return (named._replace(gives_second_chances=True) for named in chain)
+
+
+def _without(stage: str, rule: str, chain: Chain) -> Chain:
+    """The chain with one rule off. A function has only one, so it goes whole."""
+    for named in chain:
+        if named.name != stage:
+            yield named
+        elif step := named.step:
+            yield named._replace(stage=step.with_options(off=(*step.off, rule)))
 
 
 def _is_self_contained(named: NamedStage) -> bool:
@@ -182,8 +253,11 @@ def _is_self_contained(named: NamedStage) -> bool:
     return not (named.keeps_state or looks_ahead or named.corpus_step)
 
 
-def _matching_options(named: NamedStage) -> dict[str, object]:
+def _matching_options(named: NamedStage | None) -> dict[str, object] | None:
     """The options that decide what a corpus-wide stage matches: all but those that every stage has."""
-    step = named.step
-    assert step
-    return {name: getattr(step, name) for name in step.options if name not in Step.__annotations__}
+    step = named and named.step
+    return (
+        {name: getattr(step, name) for name in step.options if name not in Step.__annotations__}
+        if step
+        else None
+    )

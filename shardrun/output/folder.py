@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,6 +32,7 @@ Record = TypeVar("Record")
 # The job's record and plan as last written, by path. The lock's holder needn't fetch them again.
 _WRITTEN: dict[str, bytes | None] = {}
 os.register_at_fork(after_in_child=_WRITTEN.clear)
+_TEMPORARY: set[str] = set()  # the roots of the folders that `temporary_folder` has open
 
 
 class OutputFolder:
@@ -43,6 +45,7 @@ class OutputFolder:
         self.hashes = f"{self.state}/hashes"
         self.scores = f"{self.state}/scores"
         self._staging = f"{self.state}/staging"
+        self.is_temporary = self.root in _TEMPORARY
 
     # Files.
 
@@ -51,7 +54,7 @@ class OutputFolder:
         return self.storage.workspace(self.scratch)
 
     def draft(self) -> Draft:
-        return Draft(self.workspace)
+        return Draft(self.workspace, is_lasting=not self.is_temporary)
 
     def write(self, path: str, content: bytes, durable: bool = True) -> None:
         if path in _WRITTEN:
@@ -313,3 +316,14 @@ class OutputFolder:
         for output in receipt.outputs:  # for the folders that are left empty
             self.storage.remove(self.output_path(receipt.key, output), up_to=self.data)
         return renamed
+
+
+@contextlib.contextmanager
+def temporary_folder() -> Iterator[OutputFolder]:
+    """A private output folder that is removed after the block. It needs no syncs, and no reports to read."""
+    with tempfile.TemporaryDirectory(prefix="shardrun-") as path:
+        _TEMPORARY.add(root := locate(path))
+        try:
+            yield OutputFolder(root)
+        finally:
+            _TEMPORARY.remove(root)

@@ -20,6 +20,7 @@ class NamedStage(NamedTuple):
     stage: Stage
     keeps_state: bool = False
     place: int = 0  # in the chain
+    gives_second_chances: bool = False  # for the ablation of `whatif`
 
     @property
     def step(self) -> Step | None:

@@ -30,7 +30,7 @@ def write_reports(folder: OutputFolder, brief: bool = False) -> Funnel:
     receipts = folder.finished() if job.examples else _without_examples(folder)
     funnel = make_funnel(job, folder.plan(), map(page_data.take, map(files.take, receipts)))
     folder.write(f"{folder.root}/report.json", as_json(funnel).encode())
-    if not brief:
+    if not brief and not folder.is_temporary:
         folder.write(f"{folder.root}/report.md", as_markdown(funnel).encode())
         folder.write(f"{folder.root}/report.html", as_html(funnel, page_data, job).encode())
         write_card(folder, files.header(job.settings), as_markdown(funnel))

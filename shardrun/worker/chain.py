@@ -11,6 +11,7 @@ from shardrun.recipe.chain import NamedStage
 from shardrun.worker.batch import Batch, Batches
 from shardrun.worker.functions import PerDocumentRunner, StatefulRunner
 from shardrun.worker.heartbeat import BETWEEN_STAGES, LINE, UNTIMED
+from shardrun.worker.second_chance import second_chance
 from shardrun.worker.worker import StageError, Worker
 
 
@@ -35,6 +36,8 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
         try:
             docs = with_heartbeat(worker, batch.docs)
             verdicts = list(step.evaluate(docs, read_ahead, tally.histograms))
+            if named.gives_second_chances:
+                verdicts = [second_chance(worker, named, verdict) for verdict in verdicts]
         except (Exception, SystemExit) as error:
             raise StageError(named.name, worker.heartbeat[LINE]) from error
         worker.beat(BETWEEN_STAGES)

@@ -4,11 +4,8 @@ import random
 
 import pytest
 
-from shardrun import UsageError, run
+from shardrun import UsageError, run, whatif
 from shardrun.audit.estimates import Sums, from_documents
-from shardrun.audit.recipes import Changes
-from shardrun.audit.whatif import WhatIf
-from shardrun.output.folder import OutputFolder
 from shardrun.plan import sampling
 from shardrun.stages import length_filter
 from support import cli, prose, recipe_file, write_shard
@@ -31,7 +28,7 @@ CODE = """
 LOWER = ["length_filter.min_chars=20", "length_filter.max_chars=240"]
 
 
-def make_job(folder, *stages, shards=3, docs=400):
+def make_job(folder, *stages, shards=3, docs=400, **options):
     """Each shard is sorted by length, and copies some of the one before. The first is double-spaced."""
     for number in range(shards):
         records = sorted(prose(number, docs) + prose(number - 1, 30), key=lambda record: len(record["text"]))
@@ -39,12 +36,12 @@ def make_job(folder, *stages, shards=3, docs=400):
         if not number:
             shard.write_text(shard.read_text().replace("\n", "\n\n"))
     recipe = recipe_file(folder, *stages, code=CODE)
-    run(folder / "in", folder / "out", recipe=recipe, progress=False)
-    return lambda name, **changes: run(folder / "in", folder / name, recipe=recipe, progress=False, **changes)
+    run(folder / "in", folder / "out", recipe=recipe, **options)
+    return lambda name, **changes: run(folder / "in", folder / name, recipe=recipe, **options, **changes)
 
 
-def ask(folder, sets=(), without=()):
-    return WhatIf(OutputFolder(folder / "out"), Changes(sets, without), workers=2, trust=True)
+def ask(folder, sets=(), **options):
+    return whatif(folder / "out", set=sets, workers=2, trust=True, **options)
 
 
 def snapshot(out):
@@ -82,7 +79,7 @@ def test_the_ablation_is_what_a_run_without_each_rule_gains(tmp_path, last):
         name: real("b", skip=[name]).kept,
     }
     table = {
-        row.stage: (row.docs["estimate"], row.chars["estimate"]) for row in ask(tmp_path).exact(True).ablation
+        row.stage: (row.docs["estimate"], row.chars["estimate"]) for row in ask(tmp_path, all=True).ablation
     }
     assert table == {
         stage: (kept.docs - base.docs, kept.chars - base.chars) for stage, kept in others.items()
@@ -90,18 +87,20 @@ def test_the_ablation_is_what_a_run_without_each_rule_gains(tmp_path, last):
     if name == "exact_dedup":
         assert "length_filter.too_short" in cli("whatif", tmp_path / "out", "--sample", 200).stdout
         return
-    for row in ask(tmp_path).estimated(400, 0, True).ablation:
+    for row in ask(tmp_path, sample=400).ablation:
         assert row.docs["low"] <= table[row.stage][0] <= row.docs["high"] <= row.dropped
 
 
 @pytest.mark.parametrize("by_shard", [False, True])
 def test_the_interval_covers_the_truth_on_sorted_shards(tmp_path, monkeypatch, by_shard):
     shards, docs = (30, 40) if by_shard else (3, 400)
-    real = make_job(tmp_path, "length_filter", "mine.py:no_vowel_first", shards=shards, docs=docs)
+    real = make_job(
+        tmp_path, "length_filter", "mine.py:no_vowel_first", shards=shards, docs=docs, examples=False
+    )
     if by_shard:
         monkeypatch.setattr(sampling, "CHARS_TO_READ", 0)
     before, after = real("out").kept, real("changed", set=LOWER).kept
-    answers = [ask(tmp_path, LOWER).estimated(300, seed, False) for seed in range(20)]
+    answers = [ask(tmp_path, LOWER, sample=300, seed=seed) for seed in range(20)]
     for field, truth in (
         ("docs_change", after.docs - before.docs),
         ("chars_change", after.chars - before.chars),
@@ -112,7 +111,7 @@ def test_the_interval_covers_the_truth_on_sorted_shards(tmp_path, monkeypatch, b
         assert abs(sum(one["estimate"] for one in intervals) / 20 - truth) < width / 5
         assert width < 0.25 * getattr(before, field.removesuffix("_change"))
     assert all(bool(answer.caveats) == by_shard and not answer.exact for answer in answers)
-    assert ask(tmp_path, LOWER).estimated(300, 0, False) == answers[0]
+    assert ask(tmp_path, LOWER, sample=300) == answers[0]
 
 
 @pytest.mark.parametrize(("gains", "losses"), [(0.001, 0), (0.01, 0.003), (0.3, 0.2), (0.999, 0)])
@@ -137,11 +136,11 @@ def test_coverage_holds_for_rare_flips_of_skewed_lengths(gains, losses):
 def test_a_sample_says_what_it_cannot_know_of_a_corpus_wide_stage(tmp_path):
     real = make_job(tmp_path, "length_filter", "minhash_dedup")
     copies = real("all", skip=["minhash_dedup"]).kept.docs - real("out").kept.docs
-    answer = ask(tmp_path, without=["minhash_dedup"]).estimated(800, 0, False)
+    answer = ask(tmp_path, without=["minhash_dedup"], sample=800)
     assert 0 < answer.docs_change["low"] <= copies <= answer.docs_change["high"]
     assert "a sample can't" in answer.caveats[0]
     with pytest.raises(UsageError, match="Pass --all"):
-        ask(tmp_path, ["minhash_dedup.threshold=0.5"]).estimated(800, 0, False)
+        ask(tmp_path, ["minhash_dedup.threshold=0.5"], sample=800)
 
 
 def test_plain_refusals(tmp_path):
@@ -160,7 +159,7 @@ def test_examples_are_masked_or_left_out(tmp_path):
     for examples in (True, False):
         run(shard, tmp_path / "out", [length_filter], examples=examples)
         for size in (5, 20):
-            shown = ask(tmp_path, without=["length_filter"]).estimated(size, 0, False).examples
+            shown = ask(tmp_path, without=["length_filter"], sample=size).examples
             assert [example.text.partition(" ")[2] for example in shown] == [
                 "ask |||EMAIL_ADDRESS|||"
             ] * 3 * examples

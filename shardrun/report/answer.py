@@ -1,7 +1,10 @@
 """The result of `whatif`, in the shape that `--format json` prints."""
 
-from msgspec import Struct
+from typing import Any
 
+from msgspec import Struct, to_builtins
+
+KEPT_VERDICT = "kept"
 Interval = dict[str, int]  # estimate, low and high; the three are equal if the answer is exact
 
 
@@ -52,3 +55,11 @@ class Answer(Struct, kw_only=True):
     examples: list[FlipExample]
     ablation: list[Ablation] | None
     caveats: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
+
+    def __repr__(self) -> str:
+        from shardrun.report.answer_table import as_text
+
+        return as_text(self)
