@@ -31,7 +31,6 @@ class Option(NamedTuple):
     about: str = ""
     shapes_output: bool = True
     type: Any = Any
-    shapes_score: bool = True
 
     def takes(self, kind: Any) -> bool:
         """Whether `kind` is part of the option's type."""
@@ -45,6 +44,14 @@ class Option(NamedTuple):
     def names_fields(self) -> bool:
         return self.takes(_A_FIELD)
 
+    @property
+    def shapes_score(self) -> bool:
+        return not isinstance(self, _NotInScore)
+
+
+class _NotInScore(Option):
+    """An option that no score depends on. A new field of Option would change every user's stage's digest."""
+
 
 def option(
     default: Any = REQUIRED, about: str = "", *, shapes_output: bool = True, shapes_score: bool = True
@@ -54,7 +61,7 @@ def option(
     An option with `shapes_output=False`, such as a time-out, may change when a job resumes. One with
     `shapes_score=False` may change while a `ScoringStep`'s remembered scores still hold.
     """
-    return Option(default, about, shapes_output, shapes_score=shapes_score)
+    return (Option if shapes_score else _NotInScore)(default, about, shapes_output)
 
 
 def _parts(annotation: Any) -> Iterator[Any]:
