@@ -84,9 +84,13 @@ class Example:
         return buckets[masses > 1e-6], surpluses[masses > 1e-6] / masses[masses > 1e-6]
 
 
+def site_of(record: dict[str, Any]) -> int:
+    return zlib.crc32(_SITES(record["url"]).domain.encode())
+
+
 def examples_from(record: dict[str, Any]) -> list[Example]:
     """The page as labelled, and then any examples made from it. A page without text gives none."""
-    page, site = Page(record["html"]), zlib.crc32(_SITES(record["url"]).domain.encode())
+    page, site = Page(record["html"]), site_of(record)
     if not page.blocks:
         return []
     texts = [rendering.as_text([block]) for block in page.blocks]

@@ -13,9 +13,11 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from statistics import mean
 
 import pytest
 
+from chat_servers import completion, document_in, scripted_server
 from shardrun.cli.main import command_parser
 from shardrun.recipe.recipe import Recipe
 from support import ROOT, read_records, write_shard
@@ -63,8 +65,11 @@ def test_examples_work(page, sample, tmp_path):
                 command_parser(words).parse_args(words)
 
 
-def follow_guide(page, heading, folder):
+def follow_guide(page, heading, folder, changes=()):
     guide = (ROOT / "docs" / page).read_text().partition(f"## {heading}")[2].partition("\n## ")[0]
+    for old, new in changes:
+        assert old in guide
+        guide = guide.replace(old, new)
     for _, title, code in BLOCK.findall(guide):
         if title:
             (folder / title).write_text(code)
@@ -78,6 +83,28 @@ def test_the_guide_from_labelled_data_to_a_corpus(data, tmp_path):
     (tmp_path / "shards").symlink_to(data / "web")
     follow_guide("models.md", "From labelled data", tmp_path)
     assert min(record["shardrun"]["quality"] for record in read_records(*tmp_path.glob("out/data/*"))) >= 0.3
+
+
+@pytest.mark.heavy
+def test_the_guide_from_a_judge_to_a_classifier(data, tmp_path):
+    def is_good(text):
+        return text.count(" the ") >= 5
+
+    def grade(prompt):
+        text = document_in(prompt)
+        return completion("No idea." if len(text) % 10 == 0 else f"Answer: {4 if is_good(text) else 1}")
+
+    records = [{"text": record["text"][:1000]} for record in read_records(data / "web/c4.jsonl.zst")]
+    write_shard(tmp_path / "shards/0.jsonl", records)
+    with scripted_server() as server:
+        server.answer = grade
+        changes = [("http://localhost:8000/v1", server.url), ("--sample 20000", "--sample 400")]
+        follow_guide("language-models.md", "From a judge to a classifier", tmp_path, changes)
+    assert len(server.prompts) <= 401
+    kept = [record["text"] for record in read_records(*tmp_path.glob("out/data/*"))]
+    before, after = mean(is_good(record["text"]) for record in records), mean(map(is_good, kept))
+    assert after > before + 0.15
+    assert len(kept) > len(records) / 4
 
 
 @pytest.mark.heavy

@@ -17,7 +17,7 @@ from shardrun.api.doc import (
     unseen_fields,
 )
 from shardrun.api.errors import UsageError, require, suggest
-from shardrun.api.options import Count, Field, File, Positive, Ratio, Share, option
+from shardrun.api.options import Count, Field, File, OptionsOf, Positive, Ratio, Share, option
 from shardrun.api.rules import COUNTS, SHARES, Edit, Finding, Label, Rule, linear
 from shardrun.api.scoring import Score, ScoringStep
 from shardrun.api.source_languages import source_language
@@ -41,6 +41,7 @@ __all__ = [
     "File",
     "Finding",
     "Label",
+    "OptionsOf",
     "Positive",
     "Ratio",
     "RepeatStep",

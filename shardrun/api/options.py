@@ -26,6 +26,12 @@ REQUIRED: Any = msgspec.NODEFAULT
 OFF = "off"  # TOML has no null
 
 
+class OptionsOf(NamedTuple):
+    """In `Annotated[dict[str, Any], OptionsOf(a_stage)]`: a table from which its owner builds that stage."""
+
+    stage: Any
+
+
 class Option(NamedTuple):
     default: Any
     about: str = ""
@@ -47,6 +53,16 @@ class Option(NamedTuple):
     @property
     def shapes_score(self) -> bool:
         return not isinstance(self, _NotInScore)
+
+    @property
+    def inner_stage(self) -> Any:
+        return next((part.stage for part in _parts(self.type) if isinstance(part, OptionsOf)), None)
+
+    def shaping_part(self, value: Any) -> Any:
+        """The value, less those of an inner stage's options that don't shape the output."""
+        if not (value and (stage := self.inner_stage)):
+            return value
+        return {key: inner for key, inner in value.items() if stage.options[key].shapes_output}
 
 
 class _NotInScore(Option):

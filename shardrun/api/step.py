@@ -119,7 +119,7 @@ class Step:
             if declared.default is REQUIRED and key not in self.given:
                 raise UsageError(f"{stage} needs the option {key!r}. {declared.about}".strip())
             setattr(self, key, self.given.get(key, declared.default))
-        vars(self).update({**self.defaults(), **self.given})
+        vars(self).update({**self.defaults(), **self.given}, waits_on_network=self.calls_server(self.given))
         self.name = self.name or stage
 
         switchable = [rule.name for rule in self.rules] + [edit.name for edit in self.edits]
@@ -130,6 +130,12 @@ class Step:
         self.checks = tuple(self._checks())
         self._bypass = Condition(self.bypass) if self.bypass else None
         self._loaded = False
+
+    @classmethod
+    def calls_server(cls, options: Mapping[str, Any]) -> bool:
+        """Whether the stage, or one that it builds from these options, waits on the network."""
+        inner = (declared.inner_stage for key, declared in cls.options.items() if options.get(key))
+        return cls.waits_on_network or any(stage and stage.waits_on_network for stage in inner)
 
     def _checks(self) -> Iterator[Check]:
         for rule in self.rules:

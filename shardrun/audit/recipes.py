@@ -27,7 +27,7 @@ def recipe_of(job: JobRecord, trust: bool) -> Recipe:
                 'Put it in a file, and name it in a recipe as use = "my_stages.py:name".'
             )
         runs_code = ":" in table["use"]
-        if not trust and (runs_code or builtin_stage(table["use"]).waits_on_network):
+        if not trust and (runs_code or builtin_stage(table["use"]).calls_server(table)):
             what = f"runs {table['use']}" if runs_code else "sends text and an API key to a server"
             raise UsageError(
                 f"The job's stage {table['name']} {one_line(what)}. Pass --trust if the job is your own, "

@@ -1,9 +1,10 @@
 """Train a fastText classifier, for fasttext_classifier, safety or lang_filter.
 
   shardrun train classifier labelled/ --label-key label -o model.bin
+  shardrun train classifier graded/ --label-key grade --positive-from 3 -o model.bin
   shardrun train classifier --positive good/ --negative bad/ -o model.bin
 
-The second form names its labels positive and negative. A share of the examples is held out from training,
+The last two forms name their labels positive and negative. A share of the examples is held out from training,
 and precision and recall are measured on it. The model is a standard fastText file, and takes text as it is.
 """
 
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="*", metavar="INPUT", help="files, folders or globs of labelled documents")
     add("--label-key", metavar="K", help="the field that holds the label")
+    add("--positive-from", type=float, metavar="SCORE", help="the field is a score, positive from here up")
     for label in ("positive", "negative"):
         add(f"--{label}", nargs="+", action="extend", metavar="INPUT", help=f"documents to label {label}")
     add("-o", "--output", required=True, type=Path, metavar="MODEL.bin", help="the file to write")
@@ -82,6 +84,8 @@ def _check(args: argparse.Namespace) -> None:
     given = [bool(value) for value in (args.inputs, args.label_key, args.positive, args.negative)]
     if given not in ([True, True, False, False], [False, False, True, True]):
         raise UsageError("Give either INPUT with --label-key, or both --positive and --negative.")
+    if args.positive_from is not None and not (args.label_key and math.isfinite(args.positive_from)):
+        raise UsageError("--positive-from takes a number, and needs --label-key to name the score.")
     if args.output.suffix != ".bin" or args.output.is_dir():
         raise UsageError("The model is a fastText file: give -o a file name that ends in .bin.")
     if not 0 <= args.held_out < 1:
@@ -106,7 +110,14 @@ def _by_key(args: argparse.Namespace) -> Iterator[tuple[str, str]]:
     labelled = unlabelled = 0
     fields: list[str] = []
     for doc in shardrun.read(args.inputs, text_key=args.text_key):
-        label = _as_label(lookup(doc, args.label_key), doc.id)
+        value = lookup(doc, args.label_key)
+        label = _as_label(value, doc.id)
+        if label and args.positive_from is not None:
+            if not isinstance(value, int | float):
+                raise UsageError(
+                    f"--positive-from needs a number in {args.label_key!r} of {one_line(doc.id)}."
+                )
+            label = "positive" if value >= args.positive_from else "negative"
         if label:
             labelled += 1
             yield label, doc.text

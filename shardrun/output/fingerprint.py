@@ -52,7 +52,7 @@ def _of_stage(named: NamedStage) -> StageFingerprint:
     if files := [Path(path) for path in step.prepare()]:
         found.files = checksum_of(" ".join(map(_content, files)))[:12]
     for name, declared in step.options.items():
-        value = getattr(step, name)
+        value = declared.shaping_part(getattr(step, name))
         if declared.shapes_output and name != "name" and value != declared.default:
             # A file counts by its content, wherever it lies.
             value = map_leaves(_without_folder, value) if declared.names_files and files else value

@@ -23,7 +23,10 @@ from shardrun.api import (
     require,
 )
 
+from ..models.endpoint_step import EndpointOptions, EndpointStep
+
 if TYPE_CHECKING:
+    from .pages.doubtful_blocks import Opinion
     from .pages.page import Page
 
 Extractor = Literal["auto", "trafilatura", "resiliparse", "justext", "readability"]
@@ -57,6 +60,9 @@ class extract_html(Step):
     max_attributes: Count | None = 1_000
     max_table_cells: Count | None = 200_000
     min_chars: Count | None = 1
+    llm: EndpointOptions | None = option(
+        None, "A language model to ask about the blocks that 'auto' doubts: {endpoint, model, ...}."
+    )
 
     version = 2
     extracts = (HTML,)
@@ -102,6 +108,7 @@ class extract_html(Step):
     labels = (
         Label("input", "Whether a document was a page, or passed through as text."),
         Label("added_by", "With 'union', the first extractor whose text passed the stages that follow."),
+        Label("llm", "Doubtful blocks, by the language model's answer or why there was none."),
     )
 
     _later: Sequence[Step] = ()
@@ -113,6 +120,13 @@ class extract_html(Step):
             raise UsageError(
                 f"Removing markup is all that {self.name} does. To keep it, use --skip {self.name}."
             )
+        if self.llm is not None and "auto" not in self._extractors:
+            raise UsageError(f"{self.name}.llm is asked only by the extractor 'auto'.")
+        self._llm = None if self.llm is None else EndpointStep.inside(self, self.llm)
+
+    @property
+    def read_ahead(self) -> int:
+        return self._llm.read_ahead if self._llm else 1
 
     @property
     def _extractors(self) -> tuple[Extractor, ...]:
@@ -120,11 +134,15 @@ class extract_html(Step):
 
     def prepare(self) -> Iterable[Path]:
         self._import_libraries()
+        if self._llm:
+            self._llm.prepare()
         return [Path(__file__).with_name("pages") / "auto.json"] if "auto" in self._extractors else []
 
     def load(self, resources: Resources) -> None:
         self._import_libraries()
         self._resources = resources
+        if self._llm:
+            self._llm.ready(resources)
 
     def _import_libraries(self) -> None:
         with warnings.catch_warnings():
@@ -139,14 +157,33 @@ class extract_html(Step):
         # A duplicate can't be told from one page, and an endpoint would be paid again for each candidate.
         self._later = [step for step in later if not (step.corpus_wide or step.waits_on_network)]
 
-    def measure(self, doc: Doc) -> Finding:
-        values: dict[str, Any] = dict.fromkeys(rule.measure for rule in self.rules)
-        if not (self.all_html or is_html(doc)):
+    def measure_batch(self, docs: Sequence[Doc]) -> Sequence[Finding]:
+        values: list[dict[str, Any]] = [dict.fromkeys(rule.measure for rule in self.rules) for _ in docs]
+        pages = [
+            self._open(doc.text, own) if self._takes(doc) else None
+            for doc, own in zip(docs, values, strict=True)
+        ]
+        return list(map(self._finding, docs, values, pages, self._opinions(pages)))
+
+    def _takes(self, doc: Doc) -> bool:
+        return self.all_html or is_html(doc)
+
+    def _opinions(self, pages: Sequence["Page | None"]) -> Sequence["Opinion | None"]:
+        if not self._llm:
+            return [None] * len(pages)
+        from .pages.doubtful_blocks import opinions_on
+
+        return opinions_on(pages, self._llm)
+
+    def _finding(
+        self, doc: Doc, values: dict[str, Any], page: "Page | None", opinion: "Opinion | None"
+    ) -> Finding:
+        if not self._takes(doc):
             return Finding(values, labels={"input": "text"})
-        page = self._open(doc.text, values)
-        text, labels, detail = "", {"input": "html"}, None
+        labels: dict[str, Any] = {"input": "html"} | ({"llm": opinion.outcomes} if opinion else {})
+        text, detail = "", None
         if page is not None:
-            text, added_by, detail = self._first_that_passes(doc, page)
+            text, added_by, detail = self._first_that_passes(doc, page, opinion)
             values |= {"raised_error": bool(detail) and not text, "characters": len(text)}
             if self.extractor == "union":
                 labels["added_by"] = added_by
@@ -173,13 +210,15 @@ class extract_html(Step):
         values["is_shell"] = page.is_shell()
         return None if self.first_failure(Finding(values)) else page
 
-    def _first_that_passes(self, doc: Doc, page: "Page") -> tuple[str, str, Mapping[str, str] | None]:
+    def _first_that_passes(
+        self, doc: Doc, page: "Page", opinion: "Opinion | None"
+    ) -> tuple[str, str, Mapping[str, str] | None]:
         """The text, its extractor, and any error. If none passes, the first text goes on to meet its fate."""
         tried: list[str] = []
         detail = None
         for name in self._extractors:
             try:
-                text = self._extract(name, page)
+                text = self._extract(name, page, opinion)
             except MemoryError:
                 raise
             except Exception as error:  # the libraries raise all sorts on odd pages
@@ -193,7 +232,7 @@ class extract_html(Step):
                 tried.append(text)
         return tried[0] if tried else "", "none", detail
 
-    def _extract(self, name: Extractor, page: "Page") -> str:
+    def _extract(self, name: Extractor, page: "Page", opinion: "Opinion | None") -> str:
         from .pages import gap_filling, libraries
         from .pages.auto import auto_choice
 
@@ -207,6 +246,8 @@ class extract_html(Step):
             "readability": libraries.readability_choice,
         }[name]
         chosen = gap_filling.with_code_and_tables(page.blocks, choose(page))
+        if opinion and name == "auto":
+            chosen = opinion.applied(chosen)
         return page.written(chosen, markdown=markdown)
 
     def _passes_later(self, doc: Doc, text: str) -> bool:

@@ -1,4 +1,8 @@
-"""A client for an OpenAI-compatible chat endpoint, with retries and a cache. Threads may share one."""
+"""A client for an OpenAI-compatible chat endpoint, with retries and a cache. Threads may share one.
+
+The `openai` package isn't used: by default it follows redirects and sends keys that it finds in the
+environment, and it would replace only the sending and the retries.
+"""
 
 import hashlib
 import json
@@ -8,58 +12,29 @@ import re
 import threading
 import time
 import urllib.request
-from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from shardrun.api import UsageError, suggest
 from shardrun.api.files import read_cached, write_cached
 
-_TRY_AGAIN = {408, 409, 425, 429, *range(500, 600)}
-_BAD_REQUEST = {400, 413, 422}
-_FINISHED = {None, "stop", "eos", "eos_token"}
+from .replies import Answer, Reply
+
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 60, 3600  # seconds
 _SHORTEST_SECRET = 8  # local servers take keys such as "EMPTY", which ordinary text may hold
 _PROBE = "Say OK."
 
+Reader = Callable[[str], str]
+"""Picks what is wanted out of a reply's text, or returns "". Nothing else of the reply is cached."""
+
 
 class Unavailable(ConnectionError, UsageError):
     """The server may work later. Like a user's mistake, this is reported without a traceback."""
-
-
-class Answer(NamedTuple):
-    text: str
-    problem: str | None = None  # why there is no text to use
-
-
-class Reply(NamedTuple):
-    status: int
-    body: bytes
-    retry_after: str = ""
-
-
-def check_settings(url: str, key_variable: str | None) -> None:
-    """Options are written to the output folder, so they may hold no secret. No message here quotes one."""
-    if re.search(r"[@?#]", url):
-        raise UsageError(
-            "The endpoint can't hold a user, a password or a query, since options are written to the "
-            "output folder. Put the key in an environment variable, and name that in api_key_env."
-        )
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not re.fullmatch(r"[!-~]+", url):
-        raise UsageError("The endpoint must be a URL such as http://localhost:8000/v1.")
-    if key_variable is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_variable):
-        raise UsageError(
-            "api_key_env takes a variable's name in capitals, such as OPENAI_API_KEY, not a key."
-        )
 
 
 def _read_key(variable: str) -> str:
@@ -71,35 +46,47 @@ def _read_key(variable: str) -> str:
     return key
 
 
-def _seconds_to_wait(retry_after: str) -> float:
-    if re.fullmatch(r"\d+(\.\d+)?", retry_after.strip()):
-        return float(retry_after)
-    date = parsedate_tz(retry_after)
-    return mktime_tz(date) - time.time() if date else 0
+def _accepted(settings: Mapping[str, Any], reply: Reply) -> Mapping[str, Any]:
+    """The settings, changed as far as this reply shows that a reasoning model needs."""
+    changed = dict(settings)
+    if "max_tokens" in changed and reply.rejects("max_tokens"):
+        changed.setdefault("max_completion_tokens", changed.pop("max_tokens"))
+    if changed.get("temperature") == 0 and reply.rejects("temperature"):
+        del changed["temperature"]
+    return changed
+
+
+def _request(settings: Mapping[str, Any], prompt: str) -> bytes:
+    return json.dumps({**settings, "messages": [{"role": "user", "content": prompt}]}).encode()
 
 
 class Endpoint:
+    """One model on one server. `settings` are the fields of each request, apart from its message."""
+
     def __init__(
         self,
         url: str,
         settings: Mapping[str, Any],
         *,
         key_variable: str | None,
+        concurrency: int,
         timeout: float,
         retries: int,
         cache: Path | None,
     ) -> None:
         self.url = url.rstrip("/").removesuffix("/chat/completions")
-        self.cancelled = threading.Event()
-        self._settings, self._timeout, self._retries, self._cache = settings, timeout, retries, cache
+        self._settings = self._accepted_settings = settings
+        self._concurrency, self._timeout, self._retries, self._cache = concurrency, timeout, retries, cache
         self._key = _read_key(key_variable) if key_variable else ""
+        self._cancelled = threading.Event()
         self._quiet_until = 0.0  # one Retry-After holds back every thread
 
         # Without the default handlers, no redirect is followed and every status is a reply.
         self._opener = urllib.request.OpenerDirector()
         self._opener.add_handler(urllib.request.HTTPHandler())
         self._opener.add_handler(urllib.request.HTTPSHandler())
-        if urlsplit(url).hostname not in _LOOPBACK:
+        # A proxy only tunnels HTTPS, but would read the key and the text of plain HTTP.
+        if urlsplit(url).scheme == "https" and urlsplit(url).hostname not in _LOOPBACK:
             self._opener.add_handler(urllib.request.ProxyHandler())
 
     def check(self) -> None:
@@ -109,76 +96,81 @@ class Endpoint:
         except Unavailable as error:
             raise UsageError(f"{error}. Start the server, or correct `endpoint`.") from None
         if reply.status == 401 or 300 <= reply.status < 400:
-            raise self._refusal(reply)
+            raise self._failure(reply)
         try:
             listed = [str(model["id"]) for model in json.loads(reply.body)["data"]]
         except (ValueError, LookupError, TypeError):
             return  # not every server lists its models
-        if self._settings["model"] not in listed:  # but it may be an alias
-            reply = self._post(self._request(_PROBE, max_tokens=1))
-            if reply.status != 200:
-                hint = self._printable(suggest(self._settings["model"], listed))
-                raise UsageError(f"{self.url} won't serve {self._settings['model']!r}. {hint}")
+        model = self._settings["model"]
+        if model not in listed and (reply := self._post(_PROBE)).status != 200:  # it may be an alias
+            hint = self._printable(suggest(model, listed))
+            raise UsageError(f"{self._failure(reply)} The server doesn't list {model!r}. {hint}")
 
-    def ask(self, prompt: str) -> Answer:
-        request = self._request(prompt)
-        if self._cache is None:
-            return self._answer(request)
-        digest = hashlib.sha256(self.url.encode() + request).hexdigest()
-        path = self._cache / digest[:2] / digest
-        if cached := read_cached(path):
+    def ask_all(self, prompts: Mapping[str, Reader]) -> dict[str, Answer]:
+        """The answer to each prompt, from the cache or from concurrent requests."""
+        self._cancelled.clear()
+        pool = ThreadPoolExecutor(self._concurrency)
+        try:
+            asked = {pool.submit(self._ask, prompt, read): prompt for prompt, read in prompts.items()}
+            return {asked[future]: future.result() for future in as_completed(asked)}
+        finally:
+            # After a failure nothing more is sent, but answers on their way still reach the cache.
+            self._cancelled.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _ask(self, prompt: str, read: Reader) -> Answer:
+        digest = hashlib.sha256(self.url.encode() + _request(self._settings, prompt)).hexdigest()
+        path = self._cache / digest[:2] / digest if self._cache else None
+        if path and (cached := read_cached(path)):
             return Answer(*json.loads(bytes(cached)))
-        answer = self._answer(request)
-        write_cached(path, json.dumps(answer).encode())
+        answer = self._answer(prompt)
+        if not answer.problem:
+            answer = Answer(text) if (text := read(answer.text)) else Answer("", "unclear")
+        if path:
+            write_cached(path, json.dumps(answer).encode())
         return answer
 
-    def _request(self, prompt: str, **changes: Any) -> bytes:
-        return json.dumps(
-            {**self._settings, **changes, "messages": [{"role": "user", "content": prompt}]}
-        ).encode()
-
-    def _answer(self, request: bytes) -> Answer:
-        reply = self._post(request)
-        if reply.status in _BAD_REQUEST:
-            # If a harmless prompt passes, the fault lies with this text and not with the settings.
-            reply = self._post(self._request(_PROBE))
-            if reply.status == 200:
-                return Answer("", "refused")
+    def _answer(self, prompt: str) -> Answer:
+        reply = self._post(prompt)
+        if reply.problem_of_text:
+            # If a harmless prompt passes, the fault lies with this text, and not with the server or the
+            # settings. But the server may have recovered just now, so the text gets one more try.
+            if (probe := self._post(_PROBE, retries=0 if reply.is_transient else None)).status != 200:
+                raise self._failure(probe)
+            if reply.is_transient:
+                reply = self._post(prompt, retries=0)
+            if reply.problem_of_text:
+                return Answer("", reply.problem_of_text)
         if reply.status != 200:
-            raise self._refusal(reply)
-        try:
-            choice = json.loads(reply.body)["choices"][0]
-            text = (choice["message"].get("content") or "").strip()
-            finished = choice.get("finish_reason") in _FINISHED
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise Unavailable(f"{self.url} answered with something other than a chat completion") from None
-        if not finished:
-            return Answer("", "refused" if choice["finish_reason"] == "content_filter" else "cut_off")
-        if len(self._key) >= _SHORTEST_SECRET and self._key in text:
-            return Answer("", "refused")
-        return Answer(text) if text else Answer("", "empty")
+            raise self._failure(reply)
+        if (answer := reply.answer()) is None:
+            raise Unavailable(f"{self.url} answered with something other than a chat completion")
+        has_key = len(self._key) >= _SHORTEST_SECRET and self._key in answer.text
+        return Answer("", "refused") if has_key else answer
 
-    def _post(self, request: bytes) -> Reply:
-        """The first reply that another try wouldn't change."""
-        own_turn = 0.0
-        for attempt in range(self._retries + 1):
+    def _post(self, prompt: str, retries: int | None = None) -> Reply:
+        """The first reply that another try wouldn't change, or else the last one."""
+        attempt, own_turn, retries = 0, 0.0, self._retries if retries is None else retries
+        while True:
             while (pause := max(own_turn, self._quiet_until) - time.monotonic()) > 0:
-                if self.cancelled.wait(pause):
+                if self._cancelled.wait(pause):
                     raise Unavailable("The request was cancelled")
+            settings = self._accepted_settings
             try:
-                reply = self._send("chat/completions", request)
+                reply = self._send("chat/completions", _request(settings, prompt))
             except Unavailable as error:
-                failure = str(error)
+                if attempt == retries:
+                    raise Unavailable(f"{error}{self._how_to_resume}") from None
             else:
-                if reply.status not in _TRY_AGAIN:
+                if (accepted := _accepted(settings, reply)) != settings:
+                    self._accepted_settings = accepted
+                    continue
+                wait = reply.seconds_to_wait()
+                if not reply.is_transient or attempt == retries or wait > _LONGEST_RETRY_AFTER:
                     return reply
-                failure = f"{self.url} answered HTTP {reply.status}"
-                wait = _seconds_to_wait(reply.retry_after)
-                if wait > _LONGEST_RETRY_AFTER:
-                    raise Unavailable(f"{failure}, and asks for a pause of {wait:,.0f} s. Resume later.")
                 self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
             own_turn = time.monotonic() + min(2**attempt, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-        raise Unavailable(f"{failure}, after {self._retries} retries. Run the job again to resume it.")
+            attempt += 1
 
     def _send(self, path: str, body: bytes | None = None) -> Reply:
         headers = {"Content-Type": "application/json", "User-Agent": "shardrun"}
@@ -193,15 +185,29 @@ class Endpoint:
         # Raised out here so that the first error, which may quote the server, isn't attached.
         raise Unavailable(f"No answer from {self.url} ({cause})")
 
-    def _refusal(self, reply: Reply) -> UsageError:
+    @property
+    def _how_to_resume(self) -> str:
+        return f", after {self._retries} retries. Run the job again to resume it."
+
+    def _failure(self, reply: Reply) -> UsageError:
+        """The error to raise for a reply that no document is the cause of."""
+        what = f"{self.url} answered HTTP {reply.status}"
+        said = f"It said: {self._printable(reply.body.decode(errors='replace'))}"
+        if reply.is_out_of_credit:
+            return Unavailable(f"{what}: the quota is used up. Add to it, and run the job again. {said}")
+        if reply.is_transient and (wait := reply.seconds_to_wait()) > _LONGEST_RETRY_AFTER:
+            return Unavailable(f"{what}, and asks for a pause of {wait:,.0f} s. Resume later. {said}")
+        if reply.is_transient:
+            return Unavailable(f"{what}{self._how_to_resume} {said}")
         if reply.status in (401, 403):  # these replies often quote part of the key
             advice = "Check the key." if self._key else "Name the variable that holds its key in api_key_env."
         elif 300 <= reply.status < 400:
             advice = "Redirects aren't followed: give the final address as `endpoint`."
         else:
-            said = self._printable(reply.body.decode(errors="replace"))
-            advice = f"Check `model`, `max_tokens` and `endpoint`, which usually ends in /v1. It said: {said}"
-        return UsageError(f"{self.url} answered HTTP {reply.status}. {advice}")
+            advice = (
+                f"Check `model`, the request's options, and `endpoint`, which usually ends in /v1. {said}"
+            )
+        return UsageError(f"{what}. {advice}")
 
     def _printable(self, said: str) -> str:
         """A server's words, shortened, without control characters or any word with part of the key."""

@@ -57,10 +57,11 @@ def test_a_folder_has_no_code_run_unless_it_is_trusted(tmp_path, command):
     assert (tmp_path / "ran").exists()
 
 
-def test_a_folder_has_no_server_called_unless_it_is_trusted(tmp_path):
+@pytest.mark.parametrize("table", [{"use": "rewrite"}, {"use": "extract_html", "llm": {"model": "small"}}])
+def test_a_folder_has_no_server_called_unless_it_is_trusted(tmp_path, table):
     run(write_shard(tmp_path / "a.jsonl", ["text"]), tmp_path / "out", [length_filter(1)])
     record = json.loads((path := tmp_path / "out/.shardrun/job.json").read_text())
-    path.write_text(json.dumps(record | {"tables": [{"use": "rewrite", "name": "rewrite"}]}))
+    path.write_text(json.dumps(record | {"tables": [table | {"name": "first"}]}))
     assert "API key" in cli("whatif", tmp_path / "out", status=2).stderr
 
 

@@ -34,6 +34,7 @@ def test_precision_and_recall():
     [
         ("in -o m.bin", "INPUT with --label-key"),
         ("--positive in -o m.bin", "both --positive and --negative"),
+        ("--positive a --negative b --positive-from 3 -o m.bin", "needs --label-key"),
         ("in --label-key k -o in.jsonl", "ends in .bin"),
         ("in --label-key k -o m.bin --held-out 1", "under 1"),
         ("in --label-key k -o m.bin --dimensions 9999", "above 1,024"),

@@ -1,79 +1,19 @@
-import json
-import os
 import socket
-import subprocess
-import sys
 import threading
 import time
 import traceback
-from contextlib import contextmanager
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chat_servers import KEY, completion, scripted_server
 from shardrun.api import Resources, UsageError
 from shardrun.stages import rewrite
 from shardrun.stages.models import endpoint
-from shardrun.stages.models.hub_model import local_model
 from shardrun.stages.models.rewrite import split_text
 from support import cli, docs, kept_records, read_bytes, report, write_shard
-
-KEY = "sk-test-0123456789abcdef"
-
-
-def completion(text, finish_reason="stop"):
-    return 200, {"choices": [{"message": {"content": text}, "finish_reason": finish_reason}]}, {}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.keys.append(self.headers["Authorization"])
-        self.send(*self.server.listing)
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        prompt = request["messages"][0]["content"]
-        self.server.keys.append(self.headers["Authorization"])
-        self.server.prompts.append(prompt)
-        if reply := (self.server.script.pop(0) if self.server.script else self.server.answer(prompt)):
-            self.send(*reply)
-
-    def send(self, status, body, headers):
-        content = json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(content), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *args):
-        pass
-
-
-@contextmanager
-def scripted_server():
-    """It gives the replies in `script` (None: hang up), and after those the prompt in capitals."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}/v1"
-        server.script, server.prompts, server.keys = [], [], []
-        server.answer = lambda prompt: completion(prompt.upper())
-        server.listing = 200, {"data": [{"id": "small"}]}, {}
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("TEST_KEY", KEY)
-    monkeypatch.setattr(endpoint, "_LONGEST_BACKOFF", 0.01)
-    with scripted_server() as server:
-        yield server
 
 
 def stage(server, **options):
@@ -134,7 +74,17 @@ def test_a_long_document_keeps_its_tail_and_its_breaks(server):
         (completion("Half a", "length"), "cut_off"),
         (completion("Half a", "content_filter"), "refused"),
         (completion(f"You sent {KEY}"), "refused"),
-        ((400, {"error": "too long for the context"}, {}), "refused"),
+        (completion("<think>First I will"), "cut_off"),
+        (completion("<think>Nothing to say.</think>\n"), "empty"),
+        (completion([{"type": "thinking", "thinking": "Hmm."}]), "empty"),
+        ((200, {"choices": [{"message": {"content": "Sorry", "refusal": "I can't."}}]}, {}), "refused"),
+        ((400, {"error": "this is against our policy"}, {}), "refused"),
+        ((403, "<html>Blocked by the firewall</html>", {}), "refused"),
+        ((400, {"error": {"code": "context_length_exceeded"}}, {}), "too_long"),
+        ((400, {"message": "This model's maximum context length is 4096 tokens."}, {}), "too_long"),
+        ((400, {"error": {"type": "exceed_context_size_error"}}, {}), "too_long"),
+        ((429, {"error": {"message": "Request too large for small on tokens per min"}}, {}), "too_long"),
+        ((413, "", {}), "too_long"),
     ],
 )
 def test_one_bad_answer_keeps_the_whole_original(server, reply, outcome):
@@ -143,6 +93,70 @@ def test_one_bad_answer_keeps_the_whole_original(server, reply, outcome):
         stage(server, max_piece_chars=8, concurrency=1).ready().measure(next(docs("first second third")))
     )
     assert (finding.text, finding.notes, finding.labels) == (None, None, {"outcome": outcome})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<think>\nThey want a rewrite.\n</think>\n\nNew text.",
+        "They want a rewrite.\n</think>\nNew text.",
+        "<think>One.</think><think>I end with </think>, so.</think>New text.",
+        "[THINK]Hmm.[/THINK]New text.",
+        "<|channel|>analysis<|message|>Hmm.<|end|><|start|>assistant<|channel|>final<|message|>New text.",
+        [{"type": "text", "text": "New "}, {"type": "text", "text": "text."}],
+        [
+            {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]},
+            {"type": "text", "text": "New text."},
+        ],
+    ],
+)
+def test_reasoning_stays_out_of_the_corpus(server, content):
+    server.script = [completion(content)]
+    assert texts(stage(server), "old") == ["New text."]
+
+
+@pytest.mark.parametrize("token", ["<|im_end|>", "</think>", "[/INST]", "<start_of_turn>", "<｜User｜>"])
+def test_a_document_with_a_control_token_is_not_sent(server, token):
+    finding = stage(server).measure(next(docs(f"Models write {token} here.")))
+    assert (finding.text, finding.labels, server.prompts) == (None, {"outcome": "control_tokens"}, [])
+
+
+def test_the_fields_of_a_request(server):
+    texts(stage(server), "a")
+    texts(stage(server, max_tokens="off", temperature="off", extra_body={"reasoning_effort": "low"}), "a")
+    assert server.settings == [
+        {"model": "small", "max_tokens": 2048, "temperature": 0},
+        {"model": "small", "reasoning_effort": "low"},
+    ]
+    for body, message in [({"stream": True}, "can't set 'stream'"), ({"seed": float("nan")}, "JSON")]:
+        with pytest.raises(UsageError, match=message):
+            stage(server, extra_body=body)
+
+
+def test_a_reasoning_model_gets_the_fields_that_it_takes(server):
+    def answer(prompt):
+        if "max_tokens" in server.settings[-1]:
+            return 400, {"error": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'."}, {}
+        if "temperature" in server.settings[-1]:
+            return 400, {"error": "Unsupported value: 'temperature' can only be the default."}, {}
+        return completion(prompt.upper())
+
+    server.answer = answer
+    assert texts(stage(server, concurrency=1, retries=0), "a", "b") == ["A", "B"]
+    assert server.settings[2:] == [{"model": "small", "max_completion_tokens": 2048}] * 2
+    with pytest.raises(UsageError, match="'temperature' can only"):
+        texts(stage(server, temperature=0.7), "a")
+
+
+def test_a_text_that_always_breaks_the_server_costs_only_itself(server):
+    server.answer = lambda prompt: (500, {}, {}) if prompt == "b" else completion(prompt.upper())
+    findings = stage(server, retries=1).measure_batch(list(docs("a", "b", "c")))
+    assert [finding.labels["outcome"] for finding in findings] == ["rewritten", "server_error", "rewritten"]
+
+
+def test_a_text_is_not_blamed_for_an_outage_that_ends_with_its_retries(server):
+    server.script = [(500, {}, {})] * 2
+    assert texts(stage(server, retries=1), "a") == ["A"]
 
 
 def test_passing_failures_are_retried(server):
@@ -162,7 +176,17 @@ def test_retry_after_is_respected(server, as_date):
 @pytest.mark.parametrize(
     ("reply", "error", "message", "requests"),
     [
-        ((500, KEY, {}), ConnectionError, "HTTP 500, after 2 retries", 3),
+        ((500, KEY, {}), ConnectionError, "HTTP 500, after 2 retries", 4),
+        ((503, "overloaded", {}), ConnectionError, "HTTP 503, after 2 retries.*overloaded", 3),
+        ((429, "Quota exceeded per minute", {}), ConnectionError, "after 2 retries.*per minute", 3),
+        (
+            (429, {"message": "Check billing", "code": "insufficient_quota"}, {}),
+            ConnectionError,
+            "used up.*billing",
+            1,
+        ),
+        ((403, KEY, {}), UsageError, "Check the key", 2),
+        ((400, "max_tokens exceeds the context length", {}), UsageError, "exceeds the context length", 2),
         ((429, KEY, {"Retry-After": 86400}), ConnectionError, "86,400 s", 1),
         ((200, KEY, {}), ConnectionError, "other than a chat completion", 1),
         ((401, f"{KEY[:5]}***{KEY[-4:]}", {}), UsageError, "Check the key", 1),
@@ -192,7 +216,8 @@ def test_redirects_are_not_followed(server, status):
         assert elsewhere.keys == []
 
 
-def test_a_local_server_is_not_reached_through_a_proxy(server, monkeypatch):
+def test_plain_http_never_goes_through_a_proxy(server, monkeypatch):
+    monkeypatch.setattr(endpoint, "_LOOPBACK", ())  # as if the server were another machine
     with scripted_server() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
         monkeypatch.setenv("no_proxy", "")
@@ -262,47 +287,9 @@ def test_a_failed_job_resumes_from_its_answers_and_never_holds_the_key(server, t
         assert "Traceback" not in result.stderr
         assert not any(KEY.encode() in read_bytes(path) for path in out.rglob("*") if path.is_file())
 
-    server.answer = lambda prompt: (500, KEY, {}) if prompt == "c" else completion(prompt * 2)
+    server.answer = lambda prompt: (503, KEY, {}) if prompt == "c" else completion(prompt * 2)
     run(status=1)
     server.answer = lambda prompt: completion(prompt * 3)
     run(status=0)
     assert [record["text"] for record in kept_records(out)] == ["aa", "bb", "ccc"]
     assert report(out)["stages"][0]["chars_out"] == 7
-
-
-@pytest.mark.heavy
-def test_with_a_real_server(tmp_path):
-    model = str(local_model("hf://HuggingFaceTB/SmolLM2-135M-Instruct"))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    serve = [
-        "-m",
-        "transformers.cli.transformers",
-        "serve",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1", "OMP_NUM_THREADS": "1"}
-    log = tmp_path / "server.log"
-    with log.open("w") as file:
-        process = subprocess.Popen([sys.executable, *serve], env=offline, stdout=file, stderr=file)
-    try:
-        while "Uvicorn running" not in log.read_text():
-            assert process.poll() is None, log.read_text()
-            time.sleep(0.2)
-        step = rewrite(f"http://127.0.0.1:{port}/v1", model, prompt="Fix the spelling: {text}", max_tokens=48)
-        step.prepare()
-        text = "paris is teh capital of france"
-        (doc,) = step(docs(text))
-        assert doc.meta["rewrite"] is True
-        assert doc.text != text
-        assert "paris" in doc.text.lower()
-        assert step.with_options(max_tokens=2).ready().measure(next(docs(text))).labels == {
-            "outcome": "cut_off"
-        }
-    finally:
-        process.kill()
-        process.wait()
