@@ -93,7 +93,9 @@ class line_filter(Step):
 
 
 def _role_of(char: str) -> tuple[str, int]:
-    flags = SYMBOL * (not in_word(char)) | SEPARATOR * (char in MENU_SEPARATORS) | DASH * (char in MENU_DASHES)
+    flags = (
+        SYMBOL * (not in_word(char)) | SEPARATOR * (char in MENU_SEPARATORS) | DASH * (char in MENU_DASHES)
+    )
     return lower_case(char), BLANK if char.isspace() else flags
 
 

@@ -2,17 +2,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from shardrun.api import Doc, Finding, Label, Positive, Rule, UsageError, linear, option
+from shardrun.api import Doc, Finding, Label, Positive, Rule, Score, ScoringStep, UsageError, linear, option
 
 from .endpoint_step import EndpointStep
 from .judge_prompts import BUILT_IN, GRADES
 from .questions import Question
-from .replies import Answer
 
 _SCALE = linear(0, 10, 20)
 
 
-class llm_judge(EndpointStep):
+class llm_judge(EndpointStep, ScoringStep):
     """Have a language model at an OpenAI-compatible endpoint grade each document.
 
     The score is recorded under the stage's name. Without min_score or max_score, nothing is dropped.
@@ -37,7 +36,7 @@ class llm_judge(EndpointStep):
         Rule("low_score", "Text that the model grades low.", "score", min="min_score", scale=_SCALE),
         Rule("high_score", "Text that the model grades high.", "score", max="max_score", scale=_SCALE),
     )
-    labels = (Label("answer", "The model's answer, or why there was none."),)
+    labels = (Label("grade", "Documents by score, or by why they have none."),)
 
     def defaults(self) -> Mapping[str, Any]:
         return {"answers": BUILT_IN[self.prompt][1]} if self.prompt in BUILT_IN else {}
@@ -66,28 +65,23 @@ class llm_judge(EndpointStep):
         if not any(low <= score <= high for score in self._scores.values()):
             raise UsageError(f"{self.name}: no answer's score is within min_score and max_score.")
 
-    def scores(self, texts: Sequence[str]) -> list[float | None]:
-        """Each text's score, or None if it got no grade."""
-        return [self._score(answer) for answer in self._grade(texts)]
+    def compute_scores(self, texts: Sequence[str]) -> Sequence[Score]:
+        starts = {text: start for text in texts if (start := text.strip()[: self.max_chars])}
+        questions = [Question.about(start, self._template, list(self._scores)) for start in starts.values()]
+        answers = dict(zip(starts, self.choose(questions), strict=True))
+        self._problems = {text: answer.problem for text, answer in answers.items()}
+        return [self._scores.get(answers[text].text) if text in answers else None for text in texts]
 
     def measure_batch(self, docs: Sequence[Doc]) -> Sequence[Finding]:
-        return [self._finding(answer) for answer in self._grade([doc.text for doc in docs])]
+        texts = [doc.text for doc in docs]
+        return list(map(self._finding, texts, self.scores(texts)))
 
-    def _grade(self, texts: Sequence[str]) -> list[Answer]:
-        starts = [text.strip()[: self.max_chars] for text in texts]
-        questions = [Question.about(start, self._template, list(self._scores)) for start in starts if start]
-        answers = iter(self.choose(questions))
-        return [next(answers) if start else Answer("", "blank") for start in starts]
-
-    def _score(self, answer: Answer) -> float | None:
-        return None if answer.problem else float(self._scores[answer.text])
-
-    def _finding(self, answer: Answer) -> Finding:
-        score = self._score(answer)
+    def _finding(self, text: str, score: Score) -> Finding:
+        if score is not None:
+            values = {"lacks_grade": False, "score": score}
+            return Finding(values, labels={"grade": f"{score:g}"}, notes={self.name: score})
+        problem = self._problems.get(text) or "blank"
         has_limit = any(not check.is_flag for check in self.checks)
         return Finding(
-            {"lacks_grade": score is None and has_limit, "score": score},
-            labels={"answer": answer.problem or answer.text},
-            notes=None if score is None else {self.name: score},
-            detail={"problem": answer.problem} if answer.problem else None,
+            {"lacks_grade": has_limit, "score": None}, labels={"grade": problem}, detail={"problem": problem}
         )

@@ -67,11 +67,20 @@ def test_options_that_do_not_fit(judge, options, message):
         judge(**options)
 
 
-def test_a_job_records_scores_and_counts_answers(judge, tmp_path):
+def test_a_job_records_scores_and_counts_grades(judge, tmp_path):
     shard = write_shard(tmp_path / "a.jsonl", ["Answer: 4", "Who knows?", "Answer: 0", " "])
     run(shard, tmp_path / "out", [judge(name="edu")])
     notes = [doc.meta.get("shardrun", {}) for doc in read(tmp_path / "out")]
     assert [own.get("edu") for own in notes] == [4, None, 0, None]
     funnel = report(tmp_path / "out")
-    assert funnel["stages"][0]["labels"]["answer"]["counts"] == {"4": 1, "0": 1, "unclear": 1, "blank": 1}
+    assert funnel["stages"][0]["labels"]["grade"]["counts"] == {"4": 1, "0": 1, "unclear": 1, "blank": 1}
     assert_adds_up(funnel)
+
+
+def test_another_limit_uses_the_grades_of_an_earlier_job(judge, server, tmp_path):
+    shard = write_shard(tmp_path / "a.jsonl", ["Answer: 4", "Who knows?", "Answer: 2"])
+    run(shard, tmp_path / "first", [judge(min_score=3)])
+    server.prompts.clear()
+    run(shard, tmp_path / "second", [judge(min_score=2, concurrency=1)], reuse=tmp_path / "first")
+    assert [doc.text for doc in read(tmp_path / "second")] == ["Answer: 4", "Answer: 2"]
+    assert list(map(document_in, server.prompts)) == ["Who knows?"]
