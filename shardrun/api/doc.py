@@ -166,6 +166,8 @@ def unseen_fields(doc: Doc) -> Mapping[str, Any]:
         return {}
     history = doc.history
     own = history.origin.meta
+    if own.keys() <= doc.meta.keys() and own.keys().isdisjoint(history.annotated):
+        return {}
     unseen = {key: value for key, value in own.items() if key not in doc.meta or key in history.annotated}
     return with_values(unseen, [(path, value) for path, value in history.rewritten if path[0] in unseen])
 

@@ -87,5 +87,11 @@ def library_versions() -> dict[str, str]:
         for requirement in importlib.metadata.requires("shardrun") or ():
             name = re.split(r"[^\w.-]", requirement)[0]
             with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-                versions[name] = importlib.metadata.version(name)
+                versions[name] = _version_of(importlib.metadata.distribution(name))
     return versions
+
+
+def _version_of(library: importlib.metadata.Distribution) -> str:
+    """`library.version`, which would first parse all of the library's README."""
+    found = re.search(r"^Version: (\S+)", library.read_text("METADATA") or "", re.MULTILINE)
+    return found[1] if found else library.version

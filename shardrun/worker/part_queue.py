@@ -22,7 +22,7 @@ from shardrun.formats.readers.base import Part
 
 _END, _NEXT = "end", "next"  # files: the reader has finished; the first part that it has not yet queued
 _PARTS_PER_WORKER = 2
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
 _SECONDS_TO_APPEAR = 3  # if the folder doesn't, the reader is on a machine with another workspace
 _SECONDS_TO_WAIT = 300
 
@@ -67,8 +67,8 @@ class PartQueue:
 
     def take(self, on_wait: Callable[[], None]) -> Iterator[Part]:
         """For the others: yield parts as they come, until the reader has finished."""
-        since = time.monotonic()
-        while not (self._folder / _END).exists():
+        since, end = time.monotonic(), self._folder / _END
+        while not end.exists():
             if part := self._take():
                 yield part
                 since = time.monotonic()

@@ -29,15 +29,12 @@ class Boilerplate(NamedTuple):
 
 def find_boilerplate(structure: Structure) -> Boilerplate:
     labels = structure.labels()
-    buttons = {index for index, label in labels.items() if label in BUTTONS}
+    buttons = BUTTONS.among(labels)
     buttons |= {index for index, row in structure.rows().items() if is_navigation(row)}
     menus, menu_lines = set(buttons), len(buttons)
+    usual_lines = buttons | MENU_ITEMS.among(labels)
     for run in structure.short_runs(_USUAL_ITEMS):
-        usual = [
-            place
-            for place, index in enumerate(run)
-            if index in buttons or labels.get(index, "") in MENU_ITEMS
-        ]
+        usual = [place for place, index in enumerate(run) if index in usual_lines]
         counted = []
         if len({labels.get(run[place]) for place in usual}) >= _USUAL_ITEMS:
             counted = run
@@ -47,7 +44,7 @@ def find_boilerplate(structure: Structure) -> Boilerplate:
         elif run[0] == 0 or not buttons.isdisjoint(run):  # atop the page, or around a button
             unlisted = [index for index in run if structure[index] != _ITEM]
             counted = unlisted if len(unlisted) >= _LONG_RUN else []
-        menu_lines += sum(index not in buttons for index in counted)
+        menu_lines += len(counted) - len(buttons.intersection(counted))
 
     removals = {index: "menus" for index in menus if structure[index] != _ITEM}
     for index, line in structure.lines_that_say(_MAY_BE_NOTICE):

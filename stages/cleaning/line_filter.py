@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 from shardrun.api import Count, Doc, Edit, Finding, Rule, Share, Step, option

@@ -45,6 +45,10 @@ _RESIDENT_ID = regex(
 _RESIDENT_ID_NEARBY = nearby("身份证 身份證 身分證 证件", 12)
 _ID_LABEL = label("id tax tax_id", NUMBER_WORDS)
 
+# For Luhn's check, which python-stdnum does at a twentieth of the speed.
+_VALUES = bytes.maketrans(b"0123456789", bytes(range(10)))
+_DOUBLED = bytes.maketrans(bytes(range(10)), bytes([0, 2, 4, 6, 8, 1, 3, 5, 7, 9]))
+
 _IBAN_CHARS = regex(r"[A-Za-z]{2} ?\d\d(?:[\s.-]{0,3}[A-Za-z\d]){11,30}")
 
 
@@ -99,9 +103,8 @@ def _is_in_table(page: Page, start: int, end: int, follows_card: bool) -> bool:
 
 
 def _passes_luhn(digits: str) -> bool:
-    from stdnum import luhn
-
-    return bool(luhn.is_valid(digits))
+    values = digits.encode().translate(_VALUES)
+    return (sum(values[::-2]) + sum(values[-2::-2].translate(_DOUBLED))) % 10 == 0
 
 
 def national_ids(page: Page, start: int, end: int) -> Iterator[Match]:

@@ -1,7 +1,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -32,7 +32,7 @@ _PLACEHOLDER_EDGE = "|||"
 OWN_PATTERN = "own_pattern"
 # Deleting a list's items one by one can keep a label within reach of the next for up to this many passes.
 PLAIN_PASSES = 64
-_PLAIN_KEYS_TO_KEEP = 10_000
+_PLAIN_KEYS_TO_KEEP, _LONGEST_LABEL = 10_000, 24
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:\.0)?")  # a table with gaps holds its integers as floats
 
 
@@ -82,6 +82,7 @@ class pii(Redactor):
         super().validate()
         self._kinds = frozenset(self.kinds) - set(self.off)
         self._plain_keys = set[Any]()  # the same few come in every record
+        self._scrub_label = lru_cache(1024)(self._scrub_field)  # as do a language's or a source's name
         self._patterns = {}
         for name, pattern in self.patterns.items():
             try:
@@ -130,7 +131,8 @@ class pii(Redactor):
     def _new_values(self, doc: Doc) -> dict[FieldPath, Replaced]:
         values = {}
         for path, value, is_url in self.chosen_fields(doc):
-            replaced = self._scrub_field(path, value, is_url)
+            is_label = isinstance(value, str) and len(value) <= _LONGEST_LABEL
+            replaced = (self._scrub_label if is_label else self._scrub_field)(path, value, is_url)
             if not replaced and path[-1] in (1, "value"):
                 replaced = self._scrub_pair(doc, path, value)
             if replaced:

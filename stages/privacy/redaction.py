@@ -116,7 +116,7 @@ class Redactor(Step):
     def chosen_keys(self, doc: Doc) -> set[Any]:
         """The keys inside the fields that are to be scrubbed."""
         if EVERY_FIELD in self.fields:
-            return _keys_within([doc.meta, unseen_fields(doc)])
+            return _keys_within([*doc.meta.values(), unseen_fields(doc) or None]).union(doc.meta)
         return _keys_within([lookup(doc, name) for name in self.fields])
 
     def _collect(

@@ -64,6 +64,10 @@ _UNCASED = Trait.LETTER | Trait.LOWER | Trait.UPPER | Trait.FREES_PERIOD
 def english_traits(char: str) -> int:
     """What gives spaCy's English tokens and sentences, and datatrove's counts over them."""
     category = unicodedata.category(char)
+    if category == "Lo" and _UNCASED_LETTERS(
+        char
+    ):  # as are most of those met, and each worker meets them anew
+        return int(_UNCASED | Trait.ALPHABETIC | Trait.WORDLIKE | Trait.OPENS_SENTENCE)
     ends_sentence = _SENTENCE_MARKS(char)
     ends_line = ends_sentence or _RARER_SENTENCE_MARKS(char)
     cased = _CASED_LETTERS(char)

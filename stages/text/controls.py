@@ -8,11 +8,14 @@ _MISREAD_UTF8 = re.compile(r"[\xc2-\xc5][\x80-\xbf]|[\xe1-\xef][\x80-\xbf]{2}|\x
 _SURELY_MISREAD = re.compile(r"[\xc2\xc3][\x80-\x90\x98-\x9f]|[\xe2\xe3\xef][\x80-\x9f][\x80-\xbf]|\xf0\x9f")
 _WINDOWS_PUNCTUATION = re.compile(r"[\x91-\x94\x96\x97]")
 _NEL_AFTER_WORD = re.compile(r"\x85(?!\w)")
-_BETWEEN_WORDS = re.compile(r"(?<=\w)[\x13\x14\x19](?=\w)|(?<=\d)[\x00-\x08\x0e-\x1b\x7f]+(?=\d)")
+# It opens with the control, and looks behind from there, since `re` then skips the rest of a text quickly.
+_CONTROL = r"[\x00-\x08\x0e-\x1b\x7f]"
+_BETWEEN_WORDS = re.compile(rf"{_CONTROL}(?:(?<=\w[\x13\x14\x19])(?=\w)|(?<=\d.){_CONTROL}*(?=\d))")
 _LOW_BYTES = {"\x13": "–", "\x14": "—", "\x19": "’"}  # of U+2013, U+2014 and U+2019
 
 _WINDOWS_1252 = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 _REPLACEMENTS = _WINDOWS_1252 | dict.fromkeys(b"\v\f\x85", "\n") | dict.fromkeys(b"\x1c\x1d\x1e\x1f", " ")
+_REPLACED = re.compile(r"[\v\f\x1c-\x1f\x80-\x9f]")
 
 
 def with_controls_repaired(text: str) -> str:
@@ -24,7 +27,7 @@ def with_controls_repaired(text: str) -> str:
     # Among Windows quotes and dashes, NEL is the Windows ellipsis.
     if _WINDOWS_PUNCTUATION.search(text):
         text = _NEL_AFTER_WORD.sub("…", text)
-    return text.translate(_REPLACEMENTS)
+    return _REPLACED.sub(lambda control: _REPLACEMENTS[ord(control[0])], text)
 
 
 def _reread(garbled: re.Match[str]) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 _ENDLESS = re.compile(r"[\\*+{.^$-]")  # or just not spelt out here
 _PIECE = re.compile(r"\(\?:|\[[^\]]*\]|.")
@@ -23,6 +23,11 @@ class Vocabulary:
 
     def __contains__(self, string: str) -> bool:
         return string in self._strings or self._rest(string) is not None
+
+    def among(self, strings: Mapping[int, str]) -> set[int]:
+        """The keys of those of the strings that are in the vocabulary."""
+        spelt_out, matches = self._strings, self._rest
+        return {key for key, string in strings.items() if string in spelt_out or matches(string)}
 
 
 def _pieces(pattern: str) -> Iterator[str]:
