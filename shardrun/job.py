@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from shardrun.api import Positive
+from shardrun.api.models.messages import Model
 from shardrun.recipe.chain import NamedStage
 
 
@@ -66,6 +67,14 @@ class Job:
     @property
     def private_patterns(self) -> list[Mapping[str, str]]:
         return [named.step.private_patterns() for named in self.chain if named.step]
+
+    def models(self, surely_needed: bool = False) -> list[Model]:
+        """The models that the stages want served. A stage that has saved scores may never need its own."""
+        scored = {
+            place for place, saved in self.scores.items() if surely_needed and (saved.own or saved.borrowed)
+        }
+        steps = (named.step for named in self.chain if named.place not in scored)
+        return [model for step in steps if step for model in step.models()]
 
     @property
     def keeps_state(self) -> bool:

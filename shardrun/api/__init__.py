@@ -17,6 +17,7 @@ from shardrun.api.doc import (
     unseen_fields,
 )
 from shardrun.api.errors import UsageError, require, suggest
+from shardrun.api.models.messages import Dtype, Model
 from shardrun.api.options import Count, Field, File, OptionsOf, Positive, Ratio, Share, option
 from shardrun.api.rules import COUNTS, SHARES, Edit, Finding, Label, Rule, linear
 from shardrun.api.scoring import Score, ScoringStep
@@ -34,6 +35,7 @@ __all__ = [
     "CorpusStep",
     "Count",
     "Doc",
+    "Dtype",
     "Edit",
     "Field",
     "FieldPath",
@@ -41,6 +43,7 @@ __all__ = [
     "File",
     "Finding",
     "Label",
+    "Model",
     "OptionsOf",
     "Positive",
     "Ratio",

@@ -1,14 +1,16 @@
 """Downloads, from a URL or the Hugging Face hub. A file is fetched once, and again if its copy is damaged."""
 
 import functools
+import glob
 import hashlib
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 import xxhash
 
@@ -16,42 +18,97 @@ from shardrun.api.errors import UsageError, require
 from shardrun.api.files import Stamp, cache_folder, read_cached, write_atomically, write_cached
 
 HUB = "hf://"
+HUB_PATH = re.compile(
+    r"(?P<root>hf://(?:(?P<kind>dataset|space)s/)?+(?P<repo>[^/@]+/[^/@]+)"
+    r"(@(?P<revision>refs/(convert|pr)/[^/]+|[^/]+))?)(?P<file>/.*|)"
+)
 
 _TIMEOUT_SECONDS = 30
-_HUB_FILE = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?/(?P<file>.+)")
-_HUB_REPO = re.compile(r"(?:hf://)?(?P<repo>\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(?P<revision>[^/]+))?/?")
+_BARE_NAME = re.compile(
+    r"(?:hf://(?!datasets/|spaces/))?(?P<repo>\w[\w.-]*(?:/\w[\w.-]*)?)(?:@(?P<revision>[^/]+))?/?"
+)
+
+
+class HubPath(NamedTuple):
+    """A repository on the hub, or a file or folder in one."""
+
+    repo: str
+    revision: str | None = None
+    file: str = ""
+    kind: str = "model"  # or dataset, or space
+
+
+def hub_path(name: str) -> HubPath:
+    """The parts of hf://[datasets/]ORG/REPO[@REVISION][/PATH]."""
+    if not (match := HUB_PATH.fullmatch(name)):
+        raise UsageError(f"{name} must have the form hf://[datasets/]OWNER/NAME[@REVISION]/PATH.")
+    revision = match["revision"] and unquote(match["revision"])
+    return HubPath(match["repo"], revision, match["file"].strip("/"), match["kind"] or "model")
+
+
+def hub_repo(name: str) -> HubPath | None:
+    """Like `hub_path`, but a model's name needs no hf:// or ORG/. None for what may be a mistyped path."""
+    path, match = Path(name).expanduser(), _BARE_NAME.fullmatch(name)
+    if not match:
+        return hub_path(name) if name.startswith(HUB) else None
+    if path.exists() or path.suffix == ".json" or ("/" in name and path.parent.is_dir()):
+        return None
+    return HubPath(match["repo"], match["revision"])
 
 
 def local_file(name: str, extra: str) -> Path:
-    """A user's path, or the copy of hf://ORG/REPO[@REVISION]/FILE. The `extra` installs the hub's client."""
+    """A user's path, or the copy of a file on the hub. The `extra` installs the hub's client."""
     if not name.startswith(HUB):
         path = Path(name).expanduser()
         if not path.is_file():
             problem = "is a folder" if path.is_dir() else "doesn't exist"
             raise UsageError(f"{name} {problem}. Give a file's path, or a hub file as hf://ORG/REPO/FILE.")
         return path
-    if not (match := _HUB_FILE.fullmatch(name)):
-        raise UsageError(f"{name} names no file. Write a hub file as hf://ORG/REPO/FILE.")
+    if not (place := hub_path(name)).file:
+        raise UsageError(f"{name} names no file. Write a hub file as hf://[datasets/]ORG/REPO/FILE.")
     with hub_client(name, extra) as hub:
-        return hub_file(hub, **match.groupdict())
+        return hub_file(hub, *place)
 
 
-def hub_repo(name: str) -> tuple[str, str | None] | None:
-    """The repository and revision in [hf://][ORG/]REPO[@REVISION]. None for what may be a mistyped path."""
-    path, match = Path(name).expanduser(), _HUB_REPO.fullmatch(name)
-    if not match or path.exists() or path.suffix == ".json" or ("/" in name and path.parent.is_dir()):
-        return None
-    return match["repo"], match["revision"]
-
-
-def hub_file(hub: Any, repo: str, revision: str | None, file: str, sha256: str | None = None) -> Path:
+def hub_file(
+    hub: Any, repo: str, revision: str | None, file: str, kind: str = "model", sha256: str | None = None
+) -> Path:
     """The copy of a file in the hub's own cache, fetched with the client from `hub_client`."""
-    get = functools.partial(hub.hf_hub_download, repo, file, revision=revision)
+    get = functools.partial(hub.hf_hub_download, repo, file, revision=revision, repo_type=kind)
     try:
         cached = Path(get(local_files_only=True))
     except FileNotFoundError:
         cached = None
     return _intact_copy(cached, lambda: Path(get(force_download=cached is not None)), sha256)
+
+
+def hub_folder(hub: Any, place: HubPath, choose: Callable[[list[str]], list[str]]) -> Path:
+    """The copy of a folder on the hub, with the files that `choose` picks from their paths below it."""
+    repo, revision, folder, kind = place
+    where, prefix = {"revision": revision, "repo_type": kind}, folder and f"{folder}/"
+    # A cached snapshot may be partial, so the list of its files is written once they are all there.
+    key = f"{kind}/{repo}@{revision}{prefix and '/'}{folder}".removeprefix("model/")
+    listing = cache_folder() / "hub" / hashlib.sha256(key.encode()).hexdigest()[:16]
+    if cached := read_cached(listing):
+        commit, *files = json.loads(bytes(cached))
+    else:
+        if hub.constants.HF_HUB_OFFLINE:
+            snapshot = Path(hub.snapshot_download(repo, allow_patterns=[], **where))
+            commit, names = (
+                snapshot.name,
+                [file.relative_to(snapshot).as_posix() for file in snapshot.rglob("*")],
+            )
+        else:
+            names = hub.list_repo_files(repo, **where)
+        if not (files := choose([name.removeprefix(prefix) for name in names if name.startswith(prefix)])):
+            raise FileNotFoundError("it holds no file of the kind that is needed")
+        if not hub.constants.HF_HUB_OFFLINE:
+            patterns = [glob.escape(prefix + file) for file in files]
+            commit = Path(hub.snapshot_download(repo, allow_patterns=patterns, **where)).name
+            with suppress(OSError):  # the cache may be read-only
+                write_cached(listing, json.dumps([commit, *files]).encode())
+    copies = [hub_file(hub, repo, commit, prefix + file, kind) for file in files]
+    return copies[0].parents[str(files[0]).count("/")]
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from shardrun.api.checks import first_failure
 from shardrun.api.condition import Condition
 from shardrun.api.doc import Doc, annotate, rename_keys, rewrite_fields, with_text, without_payload
 from shardrun.api.errors import UsageError, suggest
+from shardrun.api.models.messages import Model
 from shardrun.api.options import REQUIRED, Option, checked, declared_options, option
 from shardrun.api.rules import Check, Edit, Finding, Label, Rule
 
@@ -82,6 +83,10 @@ class Step:
 
     def load(self, resources: Resources) -> None:
         """Load models into attributes, once in each process, before its first document."""
+
+    def models(self) -> Iterable[Model]:
+        """The models that the stage runs on the model server. The back end gets their devices ready."""
+        return ()
 
     def look_ahead(self, later: Sequence["Step"]) -> None:
         """Learn which declared stages follow this one in the recipe."""

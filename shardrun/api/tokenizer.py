@@ -106,9 +106,9 @@ def _hide_from_model(settings: dict[str, Any], special_tokens: list[str]) -> dic
 def find_file(name: str, sibling: str | None = None) -> Path:
     """A tokenizer's tokenizer.json, or the file of another name that lies beside it."""
     file = sibling or "tokenizer.json"
-    if repo := hub_repo(name):
+    if (place := hub_repo(name)) and not place.file:
         with hub_client(name, "tokens") as hub:
-            return hub_file(hub, *repo, file)
+            return hub_file(hub, *place._replace(file=file))
     if Path(name).expanduser().is_dir():
         return local_file(f"{name}/{file}", "tokens")
     return local_file(os.path.join(os.path.dirname(name), sibling) if sibling else name, "tokens")

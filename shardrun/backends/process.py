@@ -5,45 +5,38 @@ It is forked, so that any closure or lambda works as a stage, from a notebook or
 """
 
 import contextlib
-import ctypes
-import gc
 import os
 import pickle
 import resource
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import multiprocess
 import tqdm
 
+from shardrun.api.models.client import ModelServer
+from shardrun.api.processes import die_with_parent, how_it_ended, tune_memory
 from shardrun.backends.base import Lost
 from shardrun.job import Job
-from shardrun.worker.heartbeat import Heartbeat, clear, shared_cells
+from shardrun.worker.heartbeat import ALLOWANCE, LINE, UNTIMED, Heartbeat, clear, shared_cells
 from shardrun.worker.worker import Done, Failed, Task, Worker
 
-_PR_SET_PDEATHSIG = 1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # more than a batch makes, so most are freed before any is visited
 _OUT_OF_MEMORY, _REPLIED = 71, 72  # exit statuses
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
-def die_with_parent(parent: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(0)
-
-
-def _tune_memory() -> None:
-    gc.freeze()  # or each full collection would visit, and so copy, all that was inherited
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Or glibc gives each part's buffers back to the kernel, which has to clear them again for the next.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+@contextlib.contextmanager
+def _untimed(cells: memoryview) -> Iterator[None]:
+    """Take the document out of the heartbeat: a wait for the model server is not its fault."""
+    line, allowance = cells[LINE], cells[ALLOWANCE]
+    cells[ALLOWANCE], cells[LINE] = UNTIMED, 0
+    try:
+        yield
+    finally:
+        cells[LINE], cells[ALLOWANCE] = line, allowance
 
 
 def _run(worker: Worker, task: Task, pipe: Any, is_last: bool) -> None:
@@ -103,8 +96,9 @@ def _run_in_child(worker: Worker, task: Task, pipe: Any, child_pid: Any) -> None
 
 
 class WorkerProcess:
-    def __init__(self, job: Job, threads: int) -> None:
+    def __init__(self, job: Job, threads: int, models: ModelServer) -> None:
         self.is_spent = False  # whether it may take no more tasks
+        self._models = models
         context = multiprocess.get_context("fork")
         self._cells, self._child_pid = shared_cells(), shared_cells(1)
         self._pipe, far_end = context.Pipe()
@@ -129,7 +123,8 @@ class WorkerProcess:
                 signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-        _tune_memory()
+        tune_memory()
+        self._models.share(lambda: _untimed(self._cells))
         worker = Worker(job, self._cells, threads)
         with contextlib.suppress(EOFError, ConnectionError):
             while True:
@@ -166,7 +161,7 @@ class WorkerProcess:
         status = self._process.exitcode
         if status == _OUT_OF_MEMORY:
             return Lost("out of memory")
-        return Lost(signal.strsignal(-status) or "a signal" if status < 0 else f"exit status {status}")
+        return Lost(how_it_ended(status))
 
     def heartbeat(self) -> Heartbeat:
         heartbeat = Heartbeat(*self._cells)

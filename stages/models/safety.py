@@ -3,10 +3,12 @@ from pathlib import Path
 
 from shardrun.api import (
     Doc,
+    Dtype,
     Field,
     File,
     Finding,
     Label,
+    Model,
     Positive,
     Resources,
     Rule,
@@ -21,6 +23,7 @@ from shardrun.api import (
 )
 
 from .fasttext_classifier import fasttext_classifier
+from .hub_model import DEVICES, DTYPE, Devices
 from .transformer_classifier import transformer_classifier
 
 EXEMPT_DOMAINS = (
@@ -53,6 +56,8 @@ class safety(ScoringStep):
     url_key: Field | None = option(
         None, "The field that holds the URL, if it isn't a usual one.", shapes_score=False
     )
+    devices: Devices = DEVICES
+    dtype: Dtype = DTYPE
 
     rules = (
         Rule("unsafe", "Text that the fast model is sure is unsafe.", "fast_score", max="max_score"),
@@ -68,7 +73,7 @@ class safety(ScoringStep):
 
     @property
     def read_ahead(self) -> int:
-        return 32 if self._strong else 1
+        return 256 if self._strong else 1  # few of them go to the stronger model
 
     def validate(self) -> None:
         if not self.drop_labels:
@@ -85,11 +90,16 @@ class safety(ScoringStep):
                 self.strong_model,
                 drop_labels=self.strong_labels or self.drop_labels,
                 max_windows=self.max_windows,
+                devices=self.devices,
+                dtype=self.dtype,
                 name=self.name,
             )
 
     def prepare(self) -> Iterable[Path]:
         return [*self._fast.prepare(), *(self._strong.prepare() if self._strong else ())]
+
+    def models(self) -> Iterable[Model]:
+        return self._strong.models() if self._strong else ()
 
     def load(self, resources: Resources) -> None:
         self._fast.ready(resources)

@@ -7,8 +7,10 @@ from typing import Any
 
 from shardrun.api import (
     Doc,
+    Dtype,
     File,
     Finding,
+    Model,
     Positive,
     Resources,
     Rule,
@@ -20,7 +22,7 @@ from shardrun.api import (
     suggest,
 )
 
-from .hub_model import Checkpoint, HubModel, Window, check_model
+from .hub_model import DEVICES, DTYPE, LIBRARIES, Devices, HubModel, Window
 
 _AUTO_CLASS = "AutoModelForSequenceClassification"
 _CHARS_PER_TOKEN = 16  # far above any prose, so that text beyond the windows need not be tokenised
@@ -44,9 +46,9 @@ class transformer_classifier(ScoringStep):
     max_score: float | None = None
     window_tokens: Positive = option(512, "Tokens read at once, if the model takes as many.")
     max_windows: Positive | None = option(1, "Windows read, from the start; 8 with drop_labels; off for all.")
-    batch_size: Positive = option(
-        16, "Documents read ahead, and windows in a GPU's batch.", shapes_output=False
-    )
+    batch_size: Positive = option(64, "Documents that a worker reads ahead.", shapes_output=False)
+    devices: Devices = DEVICES
+    dtype: Dtype = DTYPE
 
     rules = (
         Rule("low_score", "Text unlike the labels to keep.", "keep_score", min="threshold"),
@@ -62,7 +64,7 @@ class transformer_classifier(ScoringStep):
             scale=_GRADES,
         ),
     )
-    libraries = ("torch", "transformers", "tokenizers")
+    libraries = LIBRARIES
 
     @property
     def read_ahead(self) -> int:
@@ -87,11 +89,15 @@ class transformer_classifier(ScoringStep):
             raise UsageError(f"{self.name}.window_tokens must be at least 8.")
 
     def prepare(self) -> Iterable[Path]:
-        return [self._check().folder]
+        (model := self._open()).check()
+        return [model.folder]
 
-    def _check(self) -> Checkpoint:
-        checkpoint = check_model(self.model, _AUTO_CLASS)
-        known, problem = checkpoint.labels, checkpoint.config.get("problem_type")
+    def models(self) -> Iterable[Model]:
+        return [self._open().served]
+
+    def _open(self) -> HubModel:
+        model = HubModel(self.model, _AUTO_CLASS, self.devices, self.dtype, window_tokens=self.window_tokens)
+        known, problem = model.labels, model.config.get("problem_type")
         if problem == "regression" and (self._named or len(known) > 1):
             raise UsageError(
                 f"{self.model} is a regression model: it must have one output, and takes no labels."
@@ -103,27 +109,25 @@ class transformer_classifier(ScoringStep):
                 raise UsageError(f"{self.model} has no label {label!r}. {suggest(label, known)}")
         self._places = [place for place, label in enumerate(known) if label in self._named]
         self._exclusive = len(known) > 1 and problem != "multi_label_classification"
-        return checkpoint
+        return model
 
     def load_model(self, resources: Resources) -> None:
-        self._check()
-        self._model = HubModel(self.model, _AUTO_CLASS, resources)
+        self._model = self._open()
 
     def compute_scores(self, texts: Sequence[str]) -> list[float]:
         windows = [self._windows(text) for text in texts]
-        outputs = iter(self._model.logits([window for own in windows for window in own], self.batch_size))
+        outputs = iter(self._model.logits([window for own in windows for window in own]))
         results = []
         for own in windows:
-            scores = [self._score(logits.tolist()) for logits in itertools.islice(outputs, len(own))]
-            lengths = [len(window.offsets) for window in own]
-            results.append(round(max(scores) if self.drop_labels else fmean(scores, lengths), 6))
+            scores = [self._score(logits[0].tolist()) for logits in itertools.islice(outputs, len(own))]
+            results.append(round(max(scores) if self.drop_labels else fmean(scores, list(map(len, own))), 6))
         return results
 
     def _windows(self, text: str) -> list[Window]:
         if self.max_windows:
             text = text.lstrip()[: self.max_windows * self.window_tokens * _CHARS_PER_TOKEN]
         text = text or " "  # a decoder's tokenizer adds no special token, and a model needs one token
-        return self._model.windows(text, max_tokens=self.window_tokens)[: self.max_windows]
+        return self._model.windows(text)[: self.max_windows]
 
     def _score(self, logits: list[float]) -> float:
         if not self._named:

@@ -4,9 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from shardrun.api import Doc, Edit, FieldPath, File, Finding, Positive, Resources, Share, UsageError, option
+from shardrun.api import (
+    Doc,
+    Dtype,
+    Edit,
+    FieldPath,
+    File,
+    Finding,
+    Model,
+    Positive,
+    Resources,
+    Share,
+    UsageError,
+    option,
+)
 
-from ..models.hub_model import HubModel, Window, check_model
+from ..models.hub_model import DEVICES, DTYPE, Devices, HubModel, Window
 from .entities import KIND_OF_LABEL, joined, label_kinds, street_address, whole_word, with_capitals
 from .redaction import Match, Redacted, Redactor, Replaced, merged
 
@@ -17,6 +30,7 @@ AUTO_CLASS = "AutoModelForTokenClassification"
 
 OVERLAP_TOKENS = 64
 EDGE_TOKENS = 16  # at a window's cut edge, these are left to the neighbour, which sees around them
+WINDOWS_AT_ONCE = 512  # so that memory is bounded, however long the documents are
 PIECE_CHARS, PIECE_OVERLAP_CHARS = 50_000, 500  # how much is tokenised at once
 
 
@@ -30,7 +44,9 @@ class pii_names(Redactor):
     model: File = option("dslim/bert-base-NER", "A token classifier: a hub name or a folder.")
     kinds: tuple[Kind, ...] = option(("name",), "The kinds to look for.")
     min_conf: Share = option(0.5, "The probability that the model must give a word for it to be scrubbed.")
-    batch_size: Positive = option(16, "Documents read ahead, and windows run at once.", shapes_output=False)
+    batch_size: Positive = option(64, "Documents that a worker reads ahead.", shapes_output=False)
+    devices: Devices = DEVICES
+    dtype: Dtype = DTYPE
 
     version = 2
     edits = (
@@ -47,13 +63,19 @@ class pii_names(Redactor):
         return PLACEHOLDERS
 
     def prepare(self) -> Iterable[Path]:
-        checkpoint = check_model(self.model, AUTO_CLASS)
-        self._columns_by_kind(checkpoint.labels)
-        return [checkpoint.folder]
+        (model := self._open()).check()
+        return [model.folder]
+
+    def models(self) -> Iterable[Model]:
+        return [self._open().served]
+
+    def _open(self) -> HubModel:
+        model = HubModel(self.model, AUTO_CLASS, self.devices, self.dtype, overlap=OVERLAP_TOKENS)
+        self._columns = self._columns_by_kind(model.labels)
+        return model
 
     def load(self, resources: Resources) -> None:
-        self._model = HubModel(self.model, AUTO_CLASS, resources)
-        self._columns = self._columns_by_kind(self._model.labels)
+        self._model = self._open()
         # This stage's placeholders, and those of `pii`, are full of capitals that a model takes for names.
         own = sorted(filter(None, self._placeholders.values()), key=len, reverse=True)
         self._any_placeholder = re.compile("|".join([r"\|\|\|\w{1,64}\|\|\|", *map(re.escape, own)]))
@@ -96,8 +118,8 @@ class pii_names(Redactor):
     def _scrub(self, texts: Sequence[str]) -> dict[str, Redacted]:
         words: dict[str, list[Match]] = {text: [] for text in texts}
         windows = ((text, *placed) for text in texts for placed in self._windows(text))
-        while batch := list(itertools.islice(windows, self.batch_size)):
-            logits = self._model.logits([window for *_, window in batch], self.batch_size)
+        while batch := list(itertools.islice(windows, WINDOWS_AT_ONCE)):
+            logits = self._model.logits([window for *_, window in batch])
             for (text, offset, trusted, window), scores in zip(batch, logits, strict=True):
                 for start, end, kind in self._tagged(window, trusted, scores):
                     words[text].append(whole_word(text, Match(offset + start, offset + end, kind)))
@@ -109,28 +131,28 @@ class pii_names(Redactor):
             piece = text[offset : offset + PIECE_CHARS + PIECE_OVERLAP_CHARS]
             if not any(map(str.isalpha, piece)):
                 continue
-            overlap = min(OVERLAP_TOKENS, self._model.max_tokens // 4)
-            edge = min(EDGE_TOKENS, overlap // 2)
-            windows = self._model.windows(with_capitals(piece), overlap=overlap)
+            edge = min(EDGE_TOKENS, self._model.overlap // 2)
+            windows = self._model.windows(with_capitals(piece))
             for window in windows:
                 first = 0 if window is windows[0] else edge
-                stop = len(window.words) - (0 if window is windows[-1] else edge)
+                stop = len(window) - (0 if window is windows[-1] else edge)
                 yield offset, range(first, stop), window
 
     def _tagged(self, window: Window, trusted: range, logits: Any) -> Iterator[Match]:
         """The words of each kind. Such models are trained on a word's first token, so that one decides."""
         import numpy
 
+        words, offsets = window.word_ids, window.offsets  # a special token is in no word
         odds = numpy.exp(logits - logits.max(axis=1, keepdims=True))
         for kind, columns in self._columns.items():
             shares = odds[:, columns].sum(axis=1) / odds.sum(axis=1)
             for token in numpy.flatnonzero(shares >= self.min_conf).tolist():
-                word = window.words[token]
-                if token in trusted and word is not None and (token == 0 or window.words[token - 1] != word):
+                word = words[token]
+                if token in trusted and word is not None and (token == 0 or words[token - 1] != word):
                     last = token
-                    while window.words[last + 1 : last + 2] == [word]:
+                    while words[last + 1 : last + 2] == [word]:
                         last += 1
-                    yield Match(window.offsets[token][0], window.offsets[last][1], kind)
+                    yield Match(offsets[token][0], offsets[last][1], kind)
 
     def _matches(self, text: str, words: list[Match]) -> list[Match]:
         if not words:

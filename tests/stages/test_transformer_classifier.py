@@ -5,37 +5,12 @@ import sys
 
 import pytest
 
-from shardrun.api import Resources, UsageError
+from model_support import LABELS, TEXTS, WORDS, save_decoder, save_model
+from shardrun.api import UsageError
 from shardrun.stages import transformer_classifier
 from support import cli, docs, kept_records, output_bytes, verdict, write_shard
 
 pytestmark = pytest.mark.heavy
-
-WORDS = [f"w{number}" for number in range(50)]
-TEXTS = [" ".join(random.Random(length).choices(WORDS, k=length)) for length in range(0, 60, 3)]
-LABELS = ["spam", "news", "essay"]
-
-
-def save_model(folder, labels, kind="BertForSequenceClassification", **settings):
-    """A small BERT with random weights, which takes 64 tokens."""
-    import torch
-    import transformers
-
-    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
-    tokenizer = transformers.BertTokenizer({word: place for place, word in enumerate(vocabulary)})
-    tokenizer.model_max_length = 64
-    tokenizer.save_pretrained(folder)
-    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 1024}
-    config = transformers.BertConfig(
-        vocab_size=len(vocabulary),
-        id2label=dict(enumerate(labels)),
-        initializer_range=0.2,
-        **sizes,
-        **settings,
-    )
-    torch.manual_seed(0)
-    getattr(transformers, kind)(config).save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -96,29 +71,7 @@ def test_awkward_texts_get_a_score(model):
 
 
 def test_a_decoder_without_padding_or_special_tokens(tmp_path):
-    import transformers
-
-    transformers.GPT2Tokenizer({"<|endoftext|>": 0, "a": 1, "Ġ": 2}, []).save_pretrained(tmp_path)
-    config = transformers.GPT2Config(
-        vocab_size=3, n_positions=16, n_embd=8, n_layer=1, n_head=1, num_labels=1
-    )
-    transformers.GPT2ForSequenceClassification(config).save_pretrained(tmp_path)
-    assert len(set(transformer_classifier(tmp_path).scores(["", "a", "a " * 100]))) == 3
-
-
-def test_logits_depend_on_neither_threads_nor_neighbours(model):
-    import torch
-
-    from shardrun.stages.models.hub_model import HubModel
-
-    one, many = (HubModel(str(model), "AutoModelForSequenceClassification", Resources(n)) for n in (1, 4))
-    threads_in_a_pass = set()
-    many.model.register_forward_hook(lambda *_: threads_in_a_pass.add(torch.get_num_threads()))
-    windows = [one.windows(text)[0] for text in TEXTS]
-    alone = [one.logits([window])[0].tobytes() for window in windows]
-    torch.set_num_threads(4)
-    assert [row.tobytes() for row in many.logits(windows)] == alone
-    assert threads_in_a_pass == {1}
+    assert len(set(transformer_classifier(save_decoder(tmp_path)).scores(["", "a", "a " * 100]))) == 3
 
 
 def test_output_does_not_depend_on_the_workers(model, tmp_path):
@@ -128,9 +81,9 @@ def test_output_does_not_depend_on_the_workers(model, tmp_path):
     recipe.write_text(
         f'[[stage]]\nuse = "transformer_classifier"\nmodel = "{model}"\nkeep_labels = "news"\ndrop = false'
     )
-    for workers in "12":
+    for workers in "13":
         cli("run", tmp_path / "in", "-o", tmp_path / workers, "--recipe", recipe, "--workers", workers)
-    assert output_bytes(tmp_path / "1") == output_bytes(tmp_path / "2")
+    assert output_bytes(tmp_path / "1") == output_bytes(tmp_path / "3")
     assert len(
         {record["shardrun"]["transformer_classifier"] for record in kept_records(tmp_path / "1")}
     ) == len(TEXTS)
@@ -157,6 +110,8 @@ def test_mistakes_are_found_before_any_document(model, tmp_path, monkeypatch):
         (encoder, {"keep_labels": "news"}, "is a BertModel"),
         (weightless, {"keep_labels": "news"}, "no weights"),
         (wordless, {"keep_labels": "news"}, "no tokenizer"),
+        (model, {"keep_labels": "news", "devices": "GPU 1"}, "devices can't be"),
+        (model, {"keep_labels": "news", "devices": ["cpu", "cuda:0"]}, "must be cpu, or cuda"),
         (tmp_path, {"keep_labels": "news"}, "config.json"),
         (tmp_path / "absent", {"keep_labels": "news"}, "not a folder"),
     ]:
@@ -174,5 +129,5 @@ def test_a_models_own_code_is_not_run(tmp_path):
     config |= {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(UsageError, match="code of its own"):
-        transformer_classifier(folder, keep_labels="news").ready()
+        transformer_classifier(folder, keep_labels="news").prepare()
     assert not (folder / "ran").exists()

@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from shardrun import Doc, JobFailed, compose, per_document, run
-from shardrun.backends.cores import container_quotas, usable_cores
+from shardrun.api.processes import container_quotas, usable_cores
 from shardrun.formats.readers.base import PART_BYTES
 from shardrun.output.folder import OutputFolder
 from shardrun.stages import lang_filter, length_filter, normalize_unicode, pii

@@ -9,8 +9,9 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from shardrun.api import UsageError, require
+from shardrun.api.models.messages import EVERY_GPU, Model
+from shardrun.api.processes import usable_cores
 from shardrun.backends.base import Ended
-from shardrun.backends.cores import usable_cores
 from shardrun.backends.ray import node_actor, shipping
 from shardrun.backends.ray.cluster import connection
 from shardrun.backends.ray.messages import Init, Kill, Shutdown
@@ -37,6 +38,14 @@ _WHAT_NODES_NEED = (
 )
 
 
+def _gpus_for(model: Model) -> float:
+    """How many of a node's GPUs to reserve for a model. Torch numbers those that are reserved from 0."""
+    if model.devices in ((), (EVERY_GPU,)):
+        return math.inf
+    numbers = (device.partition(f"{EVERY_GPU}:")[2] for device in model.devices)
+    return max((int(number) + 1 for number in numbers if number), default=0)
+
+
 class RayBackend:
     def __init__(self, workers: int | None, address: str | None) -> None:
         self._ray = require("ray", "ray")
@@ -52,6 +61,8 @@ class RayBackend:
         self._backlog: dict[int, Task] = {}  # by id
         self._any_failed = self._is_running = False
         self._last_scan = self._last_had_node = -math.inf
+        self._gpus_wanted = 0.0  # on each node
+        self._needs_gpu = False  # it does once the cluster has had one, so that no CPU node holds the job up
 
     def _connect(self) -> None:
         """Join or start the cluster on first use, since a finished job needs none."""
@@ -71,6 +82,7 @@ class RayBackend:
         folder, token, packed = OutputFolder(job.out), secrets.token_hex(), shipping.pack(job)
         folder.write(probe_path(folder), token.encode())
         record = folder.find_job()
+        self._gpus_wanted = max(map(_gpus_for, job.models()), default=0)
         spread = shards[:: math.ceil(len(shards) / _SHARDS_TO_CHECK) or 1] + shards[-1:]
         self._init = Init(
             packed,
@@ -104,6 +116,8 @@ class RayBackend:
                 self._ray.kill(handle.actor)  # its pending call then fails
         free = require("ray._private.state", "ray").available_resources_per_node()
         nodes = [node for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        self._needs_gpu |= bool(self._gpus_wanted) and any(node["Resources"].get("GPU") for node in nodes)
+        nodes = [node for node in nodes if node["Resources"].get("GPU") or not self._needs_gpu]
         usable = [node for node in nodes if self._failures[node["NodeID"]] < _MAX_NODE_FAILURES]
         if nodes and not usable and self._is_running and not self._handles:
             raise ConnectionError("No node of the Ray cluster is left that can run the job.")
@@ -112,27 +126,31 @@ class RayBackend:
             wanted = self._max_workers - our_slots.total() if self._max_workers else total
             # Ray's count of free CPUs may not include the latest actor yet.
             slots = int(min(free.get(node_id, {}).get("CPU", 0), total - our_slots[node_id], wanted))
-            if slots > 0:
-                self._start_actor(node, slots)
+            gpus = (
+                0 if our_slots[node_id] else int(min(free.get(node_id, {}).get("GPU", 0), self._gpus_wanted))
+            )
+            if slots > 0 and (gpus or not self._needs_gpu):
+                self._start_actor(node, slots, gpus)
                 our_slots[node_id] += slots
         self._check_for_no_nodes(now)
 
-    def _start_actor(self, node: dict[str, Any], slots: int) -> None:
+    def _start_actor(self, node: dict[str, Any], slots: int, gpus: int) -> None:
         assert self._init
         strategies = require("ray.util.scheduling_strategies", "ray")
         on_node = strategies.NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        actor = self._actor_class.options(num_cpus=slots, scheduling_strategy=on_node).remote()
+        actor = self._actor_class.options(num_cpus=slots, num_gpus=gpus, scheduling_strategy=on_node).remote()
         started = actor.start.remote(__version__, os.environ.get("OMP_NUM_THREADS"))
-        init = self._init._replace(threads=min(self._init.threads, slots))
+        init = self._init._replace(threads=min(self._init.threads, slots), cores=slots)
         self._handles.append(NodeHandle(actor, started, node, slots, init))
 
     def _check_for_no_nodes(self, now: float) -> None:
+        needed = "CPU and GPU" if self._needs_gpu else "CPU"
         if self._handles or (self._node_errors and not self._is_running):
             self._last_had_node = now
         elif now - self._last_had_node > _NO_NODE_SECONDS:
-            raise ConnectionError("No node of the Ray cluster has had a free CPU for half an hour.")
+            raise ConnectionError(f"No node of the Ray cluster has had a free {needed} for half an hour.")
         elif 2 * _SCAN_SECONDS <= now - self._last_had_node < 3 * _SCAN_SECONDS:
-            tell("Waiting for a node with a free CPU.")
+            tell(f"Waiting for a node with a free {needed}.")
 
     def submit(self, task_id: int, task: Task) -> None:
         self._backlog[task_id] = task

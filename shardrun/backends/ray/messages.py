@@ -21,6 +21,7 @@ class Init(NamedTuple):
     access: Access
     working_directory: str
     threads: int  # of each worker
+    cores: int = 1  # that are reserved on the node
 
 
 class Submit(NamedTuple):

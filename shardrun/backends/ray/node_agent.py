@@ -9,8 +9,8 @@ import sys
 import time
 from multiprocessing.connection import Connection
 
+from shardrun.api.processes import die_with_parent
 from shardrun.backends.local import LocalBackend
-from shardrun.backends.process import die_with_parent
 from shardrun.backends.ray import shipping
 from shardrun.backends.ray.messages import Init, Kill, Shutdown, Status
 from shardrun.backends.ray.node_checks import UnusableNode, check_files, check_versions
@@ -31,15 +31,16 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     with Connection(int(sys.argv[1])) as channel, contextlib.suppress(EOFError, ConnectionError):
         init: Init = pickle.loads(channel.recv_bytes())
-        try:
-            job = _load_job(init)
-        except Exception as error:
-            problem = str(error) if isinstance(error, UnusableNode) else f"can't run the job ({error})"
-            channel.send_bytes(pickle.dumps(problem))
-            return
-        channel.send_bytes(pickle.dumps(""))
         with contextlib.closing(LocalBackend(None, None)) as pool:
-            pool.start(job, init.shards, 1)
+            try:
+                job = _load_job(init)
+                pool.cores = init.cores
+                pool.start(job, init.shards, 1)
+            except Exception as error:
+                problem = str(error) if isinstance(error, UnusableNode) else f"can't run the job ({error})"
+                channel.send_bytes(pickle.dumps(problem))
+                return
+            channel.send_bytes(pickle.dumps(""))
             pool.threads = init.threads
             shutdown = _serve(channel, pool)
         workspace.leave(OutputFolder(job.out).scratch, shutdown.finished)

@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import re
 from functools import partial
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from shardrun.api import UsageError, require
+from shardrun.api.fetch import HUB_PATH, hub_path
 from shardrun.storage.base import Stamp
 from shardrun.storage.remote.store import Listing
 from shardrun.storage.remote.stream import Response
@@ -14,11 +14,6 @@ from shardrun.storage.remote.web import WebStorage
 from shardrun.storage.urls import Url
 
 huggingface_hub = require("huggingface_hub", "hub")
-
-_PATH = re.compile(
-    r"(?P<root>hf://(?P<kind>datasets/|spaces/)?+(?P<repo>[^/@]+/[^/@]+)"
-    r"(@(?P<revision>refs/(convert|pr)/[^/]+|[^/]+))?)(?P<file>/.*|)"
-)
 
 
 class HubStorage(WebStorage):
@@ -35,24 +30,25 @@ class HubStorage(WebStorage):
 
     def _locate(self, path: str) -> tuple[str, str]:
         """The URLs that list a path and that download it, at the job's commit."""
-        if not (match := _PATH.fullmatch(path)):
-            raise UsageError(f"{path} must have the form hf://datasets/OWNER/NAME[@REVISION]/PATH.")
+        repo, revision, file, kind = hub_path(path)
+        if require("huggingface_hub.constants", "hub").HF_HUB_OFFLINE:
+            raise UsageError(
+                f"Can't read {path}: inputs are streamed from the hub, and HF_HUB_OFFLINE is set."
+            )
         hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-        api = f"{hub}/api/{match['kind'] or 'models/'}{match['repo']}"
-        if match["root"] not in self._commits:
-            url = f"{api}/revision/{quote(unquote(match['revision'] or 'main'), safe='')}"
-            self._commits[match["root"]] = self.persist(lambda: self._send("GET", url).json()["sha"], path)
-        place = self._commits[match["root"]] + quote(match["file"])
-        return (
-            f"{api}/tree/{place}?recursive=true",
-            f"{hub}/{match['kind'] or ''}{match['repo']}/resolve/{place}",
-        )
+        api, root = f"{hub}/api/{kind}s/{repo}", HUB_PATH.sub(r"\g<root>", path)
+        if root not in self._commits:
+            url = f"{api}/revision/{quote(revision or 'main', safe='')}"
+            self._commits[root] = self.persist(lambda: self._send("GET", url).json()["sha"], path)
+        place = self._commits[root] + quote(file and f"/{file}")
+        files = f"{hub}/{repo}" if kind == "model" else f"{hub}/{kind}s/{repo}"
+        return f"{api}/tree/{place}?recursive=true", f"{files}/resolve/{place}"
 
     def _listing(self, folder: str) -> dict[str, Stamp]:
         """The files below a folder, or below one above it that has been listed."""
         if above := [known for known in self._listings if f"{folder}/".startswith(f"{known}/")]:
             return self._listings[above[0]]
-        files, root = dict[str, Stamp](), _PATH.sub(r"\g<root>", folder)
+        files, root = dict[str, Stamp](), HUB_PATH.sub(r"\g<root>", folder)
         with contextlib.suppress(FileNotFoundError):
             url = self._locate(folder)[0]
             while url:
@@ -71,7 +67,7 @@ class HubStorage(WebStorage):
 
     def _head(self, path: str) -> Stamp | None:
         files = self._listing(path)  # a file has no listing of its own
-        if not files and _PATH.sub(r"\g<file>", path):
+        if not files and HUB_PATH.sub(r"\g<file>", path):
             files = self._listing(path.rpartition("/")[0])
         return files.get(path)
 

@@ -1,10 +1,39 @@
-"""How many cores this process may use."""
+"""What workers and the model server share as processes: their cores, their memory settings and their ends."""
 
 import contextlib
+import ctypes
+import gc
 import math
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # more than a batch makes, so most are freed before any is visited
+
+
+def die_with_parent(parent: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(0)
+
+
+def how_it_ended(status: int) -> str:
+    """An exit status in words, such as "Killed"."""
+    return signal.strsignal(-status) or "a signal" if status < 0 else f"exit status {status}"
+
+
+def tune_memory() -> None:
+    gc.freeze()  # or each full collection would visit, and so copy, all that was inherited
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Or glibc gives each part's buffers back to the kernel, which has to clear them again for the next.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
 def usable_cores() -> int:
