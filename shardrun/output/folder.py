@@ -22,6 +22,7 @@ from shardrun.output.tally import merge
 from shardrun.storage import Stamp, locate, storage_for
 from shardrun.storage.checksum import checksum_of, file_checksum
 from shardrun.storage.json_text import dumps, loads
+from shardrun.storage.urls import is_url
 
 STATE = ".shardrun"
 PACK_RECORD = f"{STATE}/pack.json"  # a folder that `pack` wrote has it, in place of job.json
@@ -56,15 +57,16 @@ class OutputFolder:
     def draft(self) -> Draft:
         return Draft(self.workspace, is_lasting=not self.is_temporary)
 
-    def write(self, path: str, content: bytes, durable: bool = True) -> None:
+    def write(self, path: str, content: bytes, durable: bool = True) -> Stamp:
         if path in _WRITTEN:
             _WRITTEN[path] = None  # a write that is interrupted may yet have arrived
         with self.draft() as draft:
             draft.write(content)
             draft.finish(durable)
-            self.storage.publish(draft.path, path)
+            stamp = self.storage.publish(draft.path, path)
         if path in _WRITTEN:
             _WRITTEN[path] = content
+        return stamp
 
     def read(self, path: str) -> bytes | None:
         if content := _WRITTEN.get(path):
@@ -185,13 +187,27 @@ class OutputFolder:
         return self.load(self.receipt_path(key), Receipt)
 
     def save_receipt(self, receipt: Receipt) -> None:
-        self.save(self.receipt_path(receipt.key), receipt)
+        path, content = self.receipt_path(receipt.key), dumps(msgspec.to_builtins(receipt))
+        stamp = self.write(path, content)
+        if is_url(self.root):  # the run's end reads every receipt, and needn't wait for the store again
+            self._local_copy(path, stamp).write_bytes(content)
+
+    def _local_copy(self, path: str, stamp: Stamp | None) -> Path:
+        return self.workspace / checksum_of(f"{path} {stamp}")
 
     def receipts(self) -> Iterator[Receipt]:
         """One at a time, in a fixed order. Not all of them need be intact."""
         folder = f"{self.state}/receipts"
-        names = sorted(name for name, _ in self.storage.walk(folder))
-        yield from filter(None, self.storage.map(lambda name: self.load(f"{folder}/{name}", Receipt), names))
+        has_copies = is_url(self.root) and f"{self.state}/job.json" in _WRITTEN
+
+        def load(file: tuple[str, Stamp | None]) -> Receipt | None:
+            path = f"{folder}/{file[0]}"
+            if has_copies:
+                with contextlib.suppress(OSError, msgspec.DecodeError):
+                    return msgspec.json.decode(self._local_copy(path, file[1]).read_bytes(), type=Receipt)
+            return self.load(path, Receipt)
+
+        yield from filter(None, self.storage.map(load, sorted(self.storage.walk(folder))))
 
     def finished(self) -> Iterator[Receipt]:
         """The receipts that describe what is in data/ now, but for those that a barrier may yet change.

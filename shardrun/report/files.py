@@ -29,11 +29,15 @@ def write_reports(folder: OutputFolder, brief: bool = False) -> Funnel:
         _forget_passages(folder)
     receipts = folder.finished() if job.examples else _without_examples(folder)
     funnel = make_funnel(job, folder.plan(), map(page_data.take, map(files.take, receipts)))
-    folder.write(f"{folder.root}/report.json", as_json(funnel).encode())
+    reports = {"report.json": as_json(funnel)}
     if not brief and not folder.is_temporary:
-        folder.write(f"{folder.root}/report.md", as_markdown(funnel).encode())
-        folder.write(f"{folder.root}/report.html", as_html(funnel, page_data, job).encode())
-        write_card(folder, files.header(job.settings), as_markdown(funnel))
+        reports |= {"report.md": as_markdown(funnel), "report.html": as_html(funnel, page_data, job)}
+        write_card(folder, files.header(job.settings), reports["report.md"])
+    list(
+        folder.storage.map(
+            lambda name: folder.write(f"{folder.root}/{name}", reports[name].encode()), reports
+        )
+    )
     return funnel
 
 
