@@ -8,9 +8,11 @@ from shardrun.api import CorpusStep, Doc, Stage, UsageError, compose, per_docume
 from shardrun.version import __version__
 
 if TYPE_CHECKING:
+    from shardrun.audit.inspection import inspect
     from shardrun.audit.whatif import whatif
     from shardrun.comparing.compare import compare
     from shardrun.coordinator.pack import PackFailed, pack
+    from shardrun.coordinator.profile import profile
     from shardrun.coordinator.run import JobFailed, run
     from shardrun.packing.origins import trace
     from shardrun.packing.records import Packed
@@ -29,8 +31,10 @@ __all__ = [
     "compare",
     "compose",
     "extract",
+    "inspect",
     "pack",
     "per_document",
+    "profile",
     "read",
     "run",
     "trace",
@@ -44,7 +48,9 @@ _LAZY = {
     "Packed": "packing.records",
     "compare": "comparing.compare",
     "extract": "reading",
+    "inspect": "audit.inspection",
     "pack": "coordinator.pack",
+    "profile": "coordinator.profile",
     "read": "reading",
     "run": "coordinator.run",
     "trace": "packing.origins",

@@ -29,6 +29,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     split_by: str | None = None
     count_tokens: str | None = None
     sample: Positive | None = None
+    profile: bool = False  # if so, the output is each document's measures, and nothing is dropped
     payload_types: tuple[str, ...] = ()  # follows from the stages: the media types they extract, but for HTML
 
     def of_output(self) -> "Settings":
@@ -62,7 +63,8 @@ class Job:
     @functools.cached_property
     def reads_keys(self) -> bool:
         """Whether the output may depend on the shards' keys, which are in `source_id` and in default ids."""
-        return self.settings.split_by == "id" or any(named.reads_keys() for named in self.chain)
+        names_ids = self.settings.profile or self.settings.split_by == "id"
+        return names_ids or any(named.reads_keys() for named in self.chain)
 
     @property
     def private_patterns(self) -> list[Mapping[str, str]]:

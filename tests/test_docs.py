@@ -20,7 +20,7 @@ import pytest
 from chat_servers import completion, document_in, scripted_server
 from shardrun.cli.main import command_parser
 from shardrun.recipe.recipe import Recipe
-from support import ROOT, read_records, write_shard
+from support import ROOT, read_records, report, write_shard
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
@@ -43,6 +43,7 @@ def commands(console):
 def run_in(folder, *command):
     result = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
     assert result.returncode == 0, f"{command[-1]}\n{result.stderr}"
+    return result.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -70,11 +71,12 @@ def follow_guide(page, heading, folder, changes=()):
     for old, new in changes:
         assert old in guide
         guide = guide.replace(old, new)
+    printed = []
     for _, title, code in BLOCK.findall(guide):
         if title:
             (folder / title).write_text(code)
-        for command in commands(code):
-            run_in(folder, "bash", "-c", command)
+        printed += [run_in(folder, "bash", "-c", command) for command in commands(code)]
+    return printed
 
 
 @pytest.mark.heavy
@@ -119,6 +121,30 @@ def test_the_guide_from_a_crawl_to_token_files(data, tmp_path):
     assert web["not_selected"] == web["read"] - round(web["read"] / 2) > 0
     assert (web["share"], books["share"]) == pytest.approx((0.7, 0.3), rel=0.01)
     assert (tmp_path / "packed/train/00000.bin").stat().st_size == 2 * (web["size"] + books["size"])
+
+
+@pytest.mark.heavy
+def test_the_guide_to_choosing_a_limit(data, tmp_path):
+    (tmp_path / "shards").symlink_to(data / "web")
+    (tmp_path / "benchmarks").symlink_to(data / "evaluation")
+    profile, *_, comparison = follow_guide("tuning.md", "Choosing a limit", tmp_path)
+    assert f"would keep {report(tmp_path / 'out')['kept']['docs']:,} " in profile
+    assert "out is better than shards" in comparison
+
+
+@pytest.mark.heavy
+def test_the_guide_to_choosing_seed_examples(data, tmp_path):
+    (tmp_path / "shards").symlink_to(data / "web")
+    pages = read_records(*sorted(data.glob("html/*.zst")))
+    for seeds, kind in (("articles", "article"), ("products", "product")):
+        texts = [page["main_content"] for page in pages if page["page_type"] == kind]
+        write_shard(tmp_path / seeds / "0.jsonl", texts)
+    (tmp_path / "benchmarks").symlink_to(data / "evaluation")
+    *_, comparison = follow_guide("tuning.md", "Choosing seed examples", tmp_path)
+    figures = dict(
+        re.findall(r"^by-(\w+) +([\d.]+) .* 1,267 ", comparison, re.MULTILINE)
+    )  # 30% of the corpus
+    assert float(figures["articles"]) < float(figures["products"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,6 +6,7 @@ import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
+from typing import NamedTuple
 
 from shardrun.api.compression import decompressed
 from shardrun.api.doc import TrackedDoc
@@ -47,13 +48,21 @@ def documents(shard: Shard, settings: Settings) -> Iterator[TrackedDoc]:
     return (row for row in open_reader(shard, settings).rows() if not isinstance(row, Rejected))
 
 
-def texts(shard: Shard, settings: Settings) -> Iterator[tuple[int, str, str]]:
-    """Each document's line, id and text."""
-    return ((line_of(doc), doc.id, doc.text) for doc in documents(shard, settings))
+class Line(NamedTuple):
+    """A line of the input."""
+
+    number: int
+    id: str
+    text: str
+    doc: TrackedDoc | None = None  # None if the line is given raw
 
 
-def raw_lines(shard: Shard) -> Iterator[tuple[int, str, str]]:
-    """Like `texts`, for the start of each line of JSON Lines, whether or not it is a document."""
+def lines(shard: Shard, settings: Settings) -> Iterator[Line]:
+    return (Line(line_of(doc), doc.id, doc.text, doc) for doc in documents(shard, settings))
+
+
+def raw_lines(shard: Shard) -> Iterator[Line]:
+    """Yield the start of each line of JSON Lines, whether or not it is a document."""
     with storage_for(shard.path).open(shard.path) as file:
         content = decompressed(file, shard.path)
         for line in itertools.count(1):
@@ -63,7 +72,7 @@ def raw_lines(shard: Shard) -> Iterator[tuple[int, str, str]]:
             while piece and not piece.endswith(b"\n"):
                 piece = content.readline(_LONGEST_RAW_LINE)
             if shard.only_lines is None or line in shard.only_lines:
-                yield line, "", start.rstrip(b"\r\n").decode(errors="backslashreplace")
+                yield Line(line, "", start.rstrip(b"\r\n").decode(errors="backslashreplace"))
 
 
 def in_line_order(rows: Iterable[LedgerRow]) -> Iterator[LedgerRow]:

@@ -3,13 +3,14 @@
 import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from shardrun.api import UsageError, suggest
 from shardrun.api.doc import default_id
 from shardrun.api.errors import DamagedInput
 from shardrun.audit import originals
-from shardrun.audit.originals import InputMissing, in_line_order, shard_of
+from shardrun.audit.originals import InputMissing, Line, in_line_order, shard_of
+from shardrun.audit.replay import Replay
 from shardrun.formats.readers.base import Shard
 from shardrun.output.folder import OutputFolder
 from shardrun.output.ledger import LedgerRow
@@ -26,13 +27,14 @@ class Found(NamedTuple):
     row: LedgerRow  # with no stage and no rule, if it was kept
     id: str
     text: str | None  # None if the input can't give it
+    text_is: Literal["original", "judged", "approximate"] = "original"  # the last may lack some edit
 
     def to_dict(self) -> dict[str, Any]:
         row = self.row
         fields = {"id": self.id, "shard": self.shard, "line": row.line, "stage": row.stage}
         fields |= {"rule": row.rule or None, "value": row.value, "limit": row.limit}
         details = {key: value for key, value in (row.detail or {}).items() if key not in fields}
-        return {**fields, **details, "text": self.text}
+        return {**fields, **details, "text_is": self.text_is, "text": self.text}
 
 
 def rules_named(job: JobRecord, name: str | None) -> set[RuleName]:
@@ -53,10 +55,18 @@ def distance(value: float, limit: float) -> float:
 
 
 class Search:
-    """Results come in the order of shard and line, and lazily. `troubles` lists what couldn't be read."""
+    """Results come in the order of shard and line, and lazily. `troubles` lists what couldn't be read.
 
-    def __init__(self, folder: OutputFolder, warn: Callable[[str], None] = lambda message: None) -> None:
-        self.folder, self.job = folder, folder.job()
+    Texts are those of the input. With a `replay`, they are as the rule judged them, or as they were kept.
+    """
+
+    def __init__(
+        self,
+        folder: OutputFolder,
+        warn: Callable[[str], None] = lambda message: None,
+        replay: Replay | None = None,
+    ) -> None:
+        self.folder, self.job, self._replay = folder, folder.job(), replay
         self.troubles: list[str] = []
         self._warn = warn
 
@@ -101,7 +111,7 @@ class Search:
         named = self.folder.receipt(wanted.rpartition(":")[0])
         others = self._receipts(lambda receipt: named is None or receipt.key != named.key)
         for receipt in itertools.chain([named] if named else [], others):
-            if kept := [found for found in self._kept_in(receipt) if found.id == wanted]:
+            if kept := list(self._kept_in(receipt, wanted)):
                 yield from kept
                 return
 
@@ -120,21 +130,32 @@ class Search:
         if shard and len(first) < originals.ROWS_IN_MEMORY:
             shard = shard._replace(only_lines=frozenset(row.line for row in first))
         source = self._read(shard, raw)
-        line, own_id, text = -1, "", None
+        line = Line(-1, "", "")
         for row in itertools.chain(first, ordered):
-            while line < row.line and (read := next(source, None)):
-                line, own_id, text = read
-            doc_id = own_id if line == row.line and row.id == ledger_id(own_id) else _id(receipt, row)
-            yield Found(receipt.key, row, doc_id, text if line == row.line else None)
+            while line.number < row.line and (read := next(source, None)):
+                line = read
+            if line.number == row.line:
+                yield self._found(
+                    receipt, row, line.id if row.id == ledger_id(line.id) else _id(receipt, row), line
+                )
+            else:
+                yield Found(receipt.key, row, _id(receipt, row), None)
 
-    def _kept_in(self, receipt: Receipt) -> Iterator[Found]:
+    def _kept_in(self, receipt: Receipt, only_id: str | None = None) -> Iterator[Found]:
         gone = (row.line for row in in_line_order(self._ledger(receipt)))
         next_gone: float = -1
-        for line, doc_id, text in self._read(self._shard(receipt)):
-            while next_gone < line:
+        for line in self._read(self._shard(receipt)):
+            while next_gone < line.number:
                 next_gone = next(gone, float("inf"))
-            if next_gone != line:
-                yield Found(receipt.key, LedgerRow(line, None, None, ""), doc_id, text)
+            if next_gone != line.number and only_id in (None, line.id):
+                yield self._found(receipt, LedgerRow(line.number, None, None, ""), line.id, line)
+
+    def _found(self, receipt: Receipt, row: LedgerRow, doc_id: str, line: Line) -> Found:
+        is_rejected = row.stage is None and row.rule  # it may be one that kills a process
+        if not self._replay or not line.doc or is_rejected:
+            return Found(receipt.key, row, doc_id, line.text)
+        text, is_exact = self._replay.text_at(row.stage, line.doc, receipt)
+        return Found(receipt.key, row, doc_id, text, "judged" if is_exact else "approximate")
 
     def _receipts(self, wanted: Callable[[Receipt], bool]) -> Iterator[Receipt]:
         keys = sorted(receipt.key for receipt in self.folder.finished() if wanted(receipt))
@@ -153,10 +174,10 @@ class Search:
             self._trouble(f"The input {error}, so its text can't be shown.")
             return None
 
-    def _read(self, shard: Shard | None, raw: bool = False) -> Iterator[tuple[int, str, str]]:
+    def _read(self, shard: Shard | None, raw: bool = False) -> Iterator[Line]:
         if shard:
             try:
-                yield from originals.raw_lines(shard) if raw else originals.texts(shard, self.job.settings)
+                yield from originals.raw_lines(shard) if raw else originals.lines(shard, self.job.settings)
             except DamagedInput as error:
                 self._trouble(f"The input {shard.path} has changed since the job read it: {error}.")
 

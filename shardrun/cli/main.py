@@ -19,6 +19,7 @@ from shardrun.version import __version__
 # A command is a module of this package, with `add_arguments` and `main`. Only the one named is imported.
 COMMANDS = {
     "run": "clean shards, or finish doing so",
+    "profile": "measure every rule on every document, and drop nothing",
     "pack": "select, mix, shuffle and tokenise clean corpora for a trainer",
     "trace": "name the document behind a position in a packed file",
     "report": "print a job's funnel",
@@ -91,7 +92,7 @@ def main() -> int:
         tell(without_credentials(f"shardrun: {error}"))
         return 2
     except KeyboardInterrupt:
-        resumes = sys.argv[1:2] in (["run"], ["pack"])
+        resumes = sys.argv[1:2] in (["run"], ["profile"], ["pack"])
         tell("Interrupted." + " The same command finishes the job." * resumes)
         return 130
     except BrokenPipeError:  # as under `| head`

@@ -5,10 +5,7 @@ import sys
 
 from shardrun.cli.arguments import add_out
 from shardrun.output.folder import OutputFolder
-from shardrun.report.files import as_json, read_page
-from shardrun.report.funnel import read_funnel
-from shardrun.report.markdown import as_markdown
-from shardrun.report.table import as_table
+from shardrun.report.files import as_json, make_reports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     folder = OutputFolder(args.out)
+    reports = make_reports(folder, folder.finished())
     if args.format == "html":
-        sys.stdout.buffer.write(read_page(folder).encode())
-        return 0
-    funnel = read_funnel(folder)
-    if args.format == "table":
-        print(as_table(funnel, args.all_rules))
+        sys.stdout.buffer.write(reports.html().encode())
+    elif args.format == "table":
+        print(reports.table(args.all_rules))
     else:
-        print({"markdown": as_markdown, "json": as_json}[args.format](funnel), end="")
+        print(reports.markdown() if args.format == "markdown" else as_json(reports.funnel), end="")
     return 0

@@ -8,16 +8,17 @@ examples:
 """
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
 from shardrun.cli.arguments import add_backend, add_recipe, names, positive
 from shardrun.coordinator.run import JobFailed, run
 from shardrun.formats.writers.files import OUTPUT_FORMATS
-from shardrun.report.table import as_table
+from shardrun.report.funnel import Funnel
 from shardrun.terminal import tell
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, writes_documents: bool = True) -> None:
     parser.usage = "%(prog)s INPUT... -o OUT [options]"
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, folder, glob or list of paths")
     parser.add_argument("-o", "--out", required=True, metavar="OUT", help="the output folder")
@@ -32,14 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-line-mib", type=positive, metavar="N", help="reject lines of over N MiB (default: 64)")
 
     add = parser.add_argument_group("output").add_argument
-    fields: dict[str, Any] = {"type": names, "action": "extend", "metavar": "A,B"}
-    add("--keep-fields", **fields, help="write only these fields, the text and the annotations")
-    add("--drop-fields", **fields, help="leave these fields out")
-    add("--output-format", choices=OUTPUT_FORMATS, help="(default: jsonl.zst)")
-    add("--split-by", metavar="FIELD", help="one folder for each value of a label or field, such as lang")
-    add(
-        "--count-tokens", metavar="TOKENIZER", help="add tokens to the funnel: a hub name or a tokenizer.json"
-    )
+    if writes_documents:
+        _add_output_layout(add)
     add("--no-examples", dest="examples", action="store_false", help="keep documents' text out of the report")
 
     add = parser.add_argument_group("resuming").add_argument
@@ -52,13 +47,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--doc-timeout", type=float, metavar="SECONDS", help="a stage's time for one document (default: 60)")
 
 
-def main(args: argparse.Namespace) -> int:
+def _add_output_layout(add: Callable[..., object]) -> None:
+    fields: dict[str, Any] = {"type": names, "action": "extend", "metavar": "A,B"}
+    add("--keep-fields", **fields, help="write only these fields, the text and the annotations")
+    add("--drop-fields", **fields, help="leave these fields out")
+    add("--output-format", choices=OUTPUT_FORMATS, help="(default: jsonl.zst)")
+    add("--split-by", metavar="FIELD", help="one folder for each value of a label or field, such as lang")
+    add(
+        "--count-tokens", metavar="TOKENIZER", help="add tokens to the funnel: a hub name or a tokenizer.json"
+    )
+
+
+def main(args: argparse.Namespace, job: Callable[..., Funnel] = run) -> int:
     options = {name: value for name, value in vars(args).items() if value is not None and name != "main"}
     try:
-        print(as_table(run(**options)))
+        print(job(**options))
     except JobFailed as failed:
         if failed.funnel.shards.done:
-            print(as_table(failed.funnel), flush=True)
+            print(failed.funnel, flush=True)
         tell(f"shardrun: {failed}")
         return 1
     return 0

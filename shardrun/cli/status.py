@@ -35,15 +35,18 @@ def main(args: argparse.Namespace) -> int:
         return 0
     funnel = read_funnel(folder)
     shards = funnel.shards
-    at_rest = "complete" if funnel.complete else "incomplete; the same `shardrun run` command finishes it"
+    command, kept = ("profile", "measured") if funnel.settings.get("profile") else ("run", "kept")
+    at_rest = (
+        "complete" if funnel.complete else f"incomplete; the same `shardrun {command}` command finishes it"
+    )
     print(f"State:     {'running' if running else at_rest}")
     version = funnel.versions["shardrun"]
     print(f"Recipe:    {one_line(funnel.recipe)} (shardrun {version}, format {funnel.format})")
     left = max(0, shards.total - shards.done - shards.failed)
     print(f"Shards:    {shards.done:,} of {shards.total:,} done, {shards.failed:,} failed, {left:,} to do")
     print(
-        f"Documents: {funnel.read.docs:,} read, {funnel.kept.docs:,} kept, {funnel.dropped.docs:,} dropped, "
-        f"{funnel.rejected.docs:,} rejected"
+        f"Documents: {funnel.read.docs:,} read, {funnel.kept.docs:,} {kept}, "
+        f"{funnel.dropped.docs:,} dropped, {funnel.rejected.docs:,} rejected"
     )
     for failure in funnel.failures:
         print(one_line(f"Failed:    {failure.file}: {failure.message}"))

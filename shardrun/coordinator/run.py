@@ -37,6 +37,7 @@ from shardrun.report.funnel import Funnel, masker_of
 from shardrun.terminal import plural, some, tell
 from shardrun.worker.checkpoints import scratch_name, sweep_stale
 from shardrun.worker.part_queue import remove_queues
+from shardrun.worker.profile import ProfileTask
 from shardrun.worker.segment import SegmentTask
 
 
@@ -140,8 +141,9 @@ def _run_segments(phases: PhaseRunner, plan: Plan, references: list[Any]) -> Non
 
         phases.run_job(Barriers(phases, plan, references).run)
     else:
-        left = {shard.key: SegmentTask.of(shard) for shard in plan.todo}  # a restart redoes only these
-        phases.run_job(lambda: phases.run_segment("Cleaning", [*left.values()], on_commit=left.__delitem__))
+        name, task = ("Measuring", ProfileTask) if phases.job.settings.profile else ("Cleaning", SegmentTask)
+        left = {shard.key: task.of(shard) for shard in plan.todo}  # a restart redoes only these
+        phases.run_job(lambda: phases.run_segment(name, [*left.values()], on_commit=left.__delitem__))
 
 
 def _folders_to_reuse(paths: Paths) -> list[OutputFolder]:

@@ -137,6 +137,14 @@ class OutputFolder:
             raise UsageError(f"{self.root} is not the output folder of a shardrun job.")
         return job
 
+    def cleaning_job(self) -> JobRecord:
+        """The job, for a command that asks what it dropped."""
+        if (job := self.job()).settings.profile:
+            raise UsageError(
+                f"{self.root} is a profile, which drops nothing. Give the output of `shardrun run`."
+            )
+        return job
+
     def save_job(self, job: JobRecord) -> None:
         self.save(f"{self.state}/job.json", job)
 

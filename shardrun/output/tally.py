@@ -4,7 +4,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from shardrun.output.distribution import Distribution
 from shardrun.output.evidence import Evidence
+
+PROFILE = ".profile"  # in `Tally.stages`, what a profile counts for no one stage
 
 
 class Amount(Struct, array_like=True):
@@ -27,6 +30,7 @@ class StageTally(Struct, omit_defaults=True):
     edits: dict[str, Change] = {}
     histograms: dict[str, dict[str, int]] = {}  # by rule, then by the number of the bin
     labels: dict[str, dict[str, int]] = {}
+    distributions: dict[str, Distribution] = {}  # of the numbers that it records; in a profile, its measures
     nanoseconds: int = 0
 
 
@@ -57,7 +61,7 @@ def merge(total: Any, more: Any) -> Any:
                 total[key] = value
             else:
                 total[key] = total[key] + value if type(value) is int else merge(total[key], value)
-    elif type(total) is Evidence:
+    elif type(total) in (Evidence, Distribution):
         total.absorb(more)
     else:
         for name in total.__struct_fields__:

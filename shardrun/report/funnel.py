@@ -19,6 +19,7 @@ from shardrun.output.records import (
     input_warnings,
 )
 from shardrun.output.tally import Amount, Change, StageTally, Tally, merge
+from shardrun.report.quantiles import Quantiles, quantiles_of
 from shardrun.terminal import some
 
 _REJECTED_TO_LIST = 100
@@ -72,6 +73,7 @@ class StageRow(Struct, omit_defaults=True):
     seconds: float  # summed over the workers
     tokens_in: int | None = None
     tokens_out: int | None = None
+    quantiles: dict[str, Quantiles] = {}  # of the scores that it records, dropped documents' too
 
 
 class Shards(Struct):
@@ -246,6 +248,7 @@ def _stage_row(stage: StageRecord, tally: StageTally, with_tokens: bool, masker:
         seconds=round(tally.nanoseconds / 1e9, 3),
         tokens_in=tally.entered.tokens if with_tokens else None,
         tokens_out=tally.left.tokens if with_tokens else None,
+        quantiles=quantiles_of(tally.distributions),
     )
 
 

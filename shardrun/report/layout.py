@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shardrun.output.records import BINARY, NOTES, VERSION_CONTROL
 from shardrun.report.funnel import Funnel, RuleRow, StageRow
+from shardrun.report.quantiles import SHOWN
 from shardrun.report.words import exact
 from shardrun.terminal import plural, some
 
@@ -55,7 +56,7 @@ def headline(funnel: Funnel) -> str:
 
 
 def tables(funnel: Funnel, every_rule: bool, with_times: bool = True) -> list[TextTable]:
-    made = [_drops(funnel, every_rule), _edits(funnel), *[_times(funnel)] * with_times]
+    made = [_drops(funnel, every_rule), _edits(funnel), scores_table(funnel), *[_times(funnel)] * with_times]
     return [table for table in made if table.rows]
 
 
@@ -121,6 +122,15 @@ def _edits(funnel: Funnel) -> TextTable:
     return TextTable(
         "Edits to kept documents", ["Edited by", "unit", "count", "chars removed", "of all"], rows
     )
+
+
+def scores_table(funnel: Funnel) -> TextTable:
+    rows = [
+        Row([name, "" if name == stage.name else stage.name, *found.cells()])
+        for stage in funnel.stages
+        for name, found in stage.quantiles.items()
+    ]
+    return TextTable("Quantiles of the scores", ["Score", "", *SHOWN], rows)
 
 
 def times(funnel: Funnel) -> list[tuple[str, float]]:

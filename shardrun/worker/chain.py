@@ -1,11 +1,13 @@
 """Runs one stage of a chain over batches, and accounts for every document."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import cast
+from typing import Any, cast
 
 from shardrun.api import Step
 from shardrun.api.doc import TrackedDoc
+from shardrun.output.distribution import add_values
 from shardrun.output.tally import Change, StageTally
 from shardrun.recipe.chain import NamedStage
 from shardrun.worker.batch import Batch, Batches
@@ -45,6 +47,7 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
         if batch.ends_part and named.place in worker.scores:
             worker.scores[named.place].save()
 
+        _count_scores(tally, [finding.notes for _, finding, _, _ in verdicts if finding.notes])
         kept = []
         for doc, finding, failed, result in verdicts:
             if finding.labels:
@@ -85,6 +88,14 @@ def _resized(batches: Batches, size: int) -> Batches:
         elif full := len(waiting) // size * size:
             yield Batch(waiting[:full], batch.account, batch.part)
             del waiting[:full]
+
+
+def _count_scores(tally: StageTally, notes: list[Mapping[str, Any]]) -> None:
+    scores = defaultdict(list)
+    for name, value in (item for own in notes for item in own.items()):
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            scores[name].append(value)
+    add_values(tally.distributions, scores)
 
 
 def _count_labels(tally: StageTally, labels: Mapping[str, str | Mapping[str, int]]) -> None:

@@ -49,6 +49,9 @@ class ExamplePicker:
         if hosts := hosts_of([doc]):
             self._dropped_hosts[hosts[0]] += 1
             self._note_hosts(hosts)
+        self.failed(group, doc, value, limit)
+
+    def failed(self, group: str, doc: TrackedDoc, value: float | None, limit: float | None) -> None:
         if self._wants_examples:
             self._offer(group, doc, value, limit)
 

@@ -7,13 +7,14 @@ from collections import Counter
 
 import pytest
 
+import shardrun
 from shardrun import run
 from shardrun.audit import originals
 from shardrun.audit.search import Search, rules_named
 from shardrun.cli import inspect
 from shardrun.output.folder import OutputFolder
-from shardrun.stages import exact_dedup, length_filter
-from support import cli, kept_records, prose, report, write_shard
+from shardrun.stages import exact_dedup, extract_html, length_filter, line_dedup, normalize_unicode, pii
+from support import cli, kept_records, prose, recipe_file, report, write_shard
 
 
 def drops_vowels(docs):
@@ -122,3 +123,55 @@ def test_terminal_escapes_stay_text(tmp_path):
             set(nasty) - set("[2J31m")
         )
     assert rows(tmp_path / "out")[0]["text"] == nasty
+
+
+PAGE = "<html><body><nav>Home</nav><article><p>{}</p></article></body></html>"
+SENTENCE = "The river rises in the hills, and it runs through the town to the sea. "
+
+
+def test_the_text_is_the_one_that_the_rule_judged(tmp_path):
+    texts = {"a": SENTENCE * 2 + "Ask ana@mailbox.org.", "b": SENTENCE * 9 + "Ask ana@mailbox.org."}
+    (tmp_path / "in").mkdir()
+    for name, text in texts.items():
+        (tmp_path / f"in/{name}.html").write_text(PAGE.format(text))
+    out = tmp_path / "out"
+    run(tmp_path / "in", out, [extract_html(min_chars=1), pii, length_filter(300), normalize_unicode])
+    (dropped,) = shardrun.inspect(out, "length_filter")
+    assert dropped == rows(out)[0]
+    assert dropped["text"] == texts["a"].replace("ana@mailbox.org", "|||EMAIL_ADDRESS|||")
+    assert (dropped["value"], dropped["text_is"]) == (len(dropped["text"]), "judged")
+    assert [row["text"] for row in shardrun.inspect(out, kept=True)] == [r["text"] for r in kept_records(out)]
+    (original,) = rows(out, "--original")
+    assert (original["text"], original["text_is"]) == (PAGE.format(texts["a"]), "original")
+
+
+def test_the_users_code_runs_only_with_trust(tmp_path):
+    code = """
+        import dataclasses, pathlib
+        pathlib.Path(__file__).with_name("ran").touch()
+        def shout(docs):
+            return (dataclasses.replace(doc, text=doc.text.upper()) for doc in docs)
+    """
+    recipe = recipe_file(tmp_path, "normalize_unicode", "mine.py:shout", "length_filter", code=code)
+    run(write_shard(tmp_path / "in.jsonl", ["e\u0301"]), tmp_path / "out", recipe=recipe)
+    (tmp_path / "ran").unlink()
+    result = cli("inspect", tmp_path / "out", "--format", "jsonl")
+    row = json.loads(result.stdout)
+    assert (row["text"], row["text_is"]) == ("é", "approximate")
+    assert "--trust" in result.stderr and not (tmp_path / "ran").exists()
+    assert [(row["text"], row["text_is"]) for row in rows(tmp_path / "out", "--trust")] == [("É", "judged")]
+
+
+def test_edits_that_depend_on_other_documents_are_said_to_be_missing(tmp_path):
+    write_shard(tmp_path / "in.jsonl", [f"{SENTENCE}\n{number}" for number in range(20)])
+    run(tmp_path / "in.jsonl", tmp_path / "out", [exact_dedup, line_dedup, length_filter(20)])
+    result = cli("inspect", tmp_path / "out", "--rule", "length_filter")
+    assert result.stderr.count("line_dedup") == 1 and "exact_dedup" not in result.stderr
+    assert "may lack an edit" in result.stdout
+
+
+def test_on_web_text_kept_documents_are_shown_as_they_were_written(data, tmp_path):
+    write_shard(tmp_path / "in.jsonl", [doc.text for doc in shardrun.read(data / "web")][::20])
+    run(tmp_path / "in.jsonl", tmp_path / "out")
+    shown = shardrun.inspect(tmp_path / "out", kept=True, n=None)
+    assert [row["text"] for row in shown] == [record["text"] for record in kept_records(tmp_path / "out")]

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import importlib.resources
 
+from shardrun.output.evidence import Evidence
 from shardrun.output.records import JobRecord
 from shardrun.report.funnel import Funnel, masker_of
 from shardrun.report.layout import headline, percent
@@ -21,6 +22,34 @@ def _asset(name: str) -> tuple[Markup, str]:
 
 
 def as_html(funnel: Funnel, page_data: PageData, job: JobRecord) -> str:
+    evidence = masked_evidence(page_data, job)
+    small = [
+        *sections.labels(funnel),
+        sections.edits(funnel),
+        sections.hosts(evidence),
+        sections.shards(page_data),
+        sections.time_spent(funnel),
+    ]
+    content = [
+        _summary(funnel),
+        waterfall(funnel, evidence),
+        sections.scores(funnel),
+        sections.kept_examples(evidence),
+        tag("div.columns", small),
+    ]
+    return framed("cleaning report", content, funnel, job)
+
+
+def masked_evidence(page_data: PageData, job: JobRecord) -> Evidence:
+    page_data.mask(masker_of(job))
+    evidence = page_data.evidence
+    if not job.examples:
+        evidence.forget_text()
+    return evidence
+
+
+def framed(kind: str, content: Content, funnel: Funnel, job: JobRecord) -> str:
+    """Make a whole page of some sections, with the job's troubles and recipe below them."""
     (style, style_hash), (script, script_hash) = _asset("page.css"), _asset("page.js")
     policy = (
         f"default-src 'none'; style-src {style_hash}; script-src {script_hash}; img-src data:; "
@@ -32,17 +61,6 @@ def as_html(funnel: Funnel, page_data: PageData, job: JobRecord) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         '<link rel="icon" href="data:,">'
     )
-    page_data.mask(masker_of(job))
-    evidence = page_data.evidence
-    if not job.examples:
-        evidence.forget_text()
-    small = [
-        *sections.labels(funnel),
-        sections.edits(funnel),
-        sections.hosts(evidence),
-        sections.shards(page_data),
-        sections.time_spent(funnel),
-    ]
     masking = (
         "In examples, e-mail addresses, phone numbers and the like are masked. People's names are not."
         if job.examples
@@ -50,18 +68,20 @@ def as_html(funnel: Funnel, page_data: PageData, job: JobRecord) -> str:
     )
     main = tag(
         "main",
-        _summary(funnel),
-        waterfall(funnel, evidence),
-        sections.kept_examples(evidence),
-        tag("div.columns", small),
+        content,
         sections.troubles(funnel),
         sections.recipe(funnel, job),
         tag("footer.about", f"Made by shardrun {funnel.versions['shardrun']}. {masking}"),
     )
     page = tag(
         "html",
-        tag("head", head, tag("title", f"Cleaning report: {shortened(funnel.recipe)}"), tag("style", style)),
-        tag("body", _masthead(funnel), main, tag("script", script)),
+        tag(
+            "head",
+            head,
+            tag("title", f"{kind.capitalize()}: {shortened(funnel.recipe)}"),
+            tag("style", style),
+        ),
+        tag("body", _masthead(kind, funnel), main, tag("script", script)),
         lang="en",
         data_unit="docs",
         data_rules="active",
@@ -69,7 +89,7 @@ def as_html(funnel: Funnel, page_data: PageData, job: JobRecord) -> str:
     return f"<!doctype html>\n{joined(page)}\n"
 
 
-def _masthead(funnel: Funnel) -> Markup:
+def _masthead(kind: str, funnel: Funnel) -> Markup:
     shards = funnel.shards
     if funnel.complete:
         state = tag("span.state", f"Complete: {plural(shards.total, 'shard')}")
@@ -81,7 +101,7 @@ def _masthead(funnel: Funnel) -> Markup:
             "span.brand",
             tag("i.logo", tag("i"), tag("i"), tag("i")),
             tag("b", "shardrun"),
-            " cleaning report",
+            f" {kind}",
         ),
         tag("span.state.plain", "Recipe ", tag("b", shortened(funnel.recipe, 40))),
         tag("span.state.alert", "A sample") if funnel.settings.get("sample") else None,
@@ -90,7 +110,7 @@ def _masthead(funnel: Funnel) -> Markup:
     )
 
 
-def _tile(label: str, value: str, remark: str) -> Markup:
+def tile(label: str, value: str, remark: str) -> Markup:
     return tag("div", tag("dt", label), tag("dd", tag("b", value), tag("span", remark)))
 
 
@@ -98,15 +118,15 @@ def _summary(funnel: Funnel) -> Markup:
     read, kept, dropped = funnel.read, funnel.kept, funnel.dropped
     whole = read.docs + funnel.added.docs
     tiles = [
-        _tile("Read", f"{read.docs:,}", f"{short(read.chars)} characters"),
-        _tile("Kept", f"{kept.docs:,}", f"{short(kept.chars)} characters"),
-        _tile("Dropped", f"{dropped.docs:,}", f"{short(dropped.chars)} characters"),
-        _tile("Rejected", f"{funnel.rejected.docs:,}", "not documents"),
+        tile("Read", f"{read.docs:,}", f"{short(read.chars)} characters"),
+        tile("Kept", f"{kept.docs:,}", f"{short(kept.chars)} characters"),
+        tile("Dropped", f"{dropped.docs:,}", f"{short(dropped.chars)} characters"),
+        tile("Rejected", f"{funnel.rejected.docs:,}", "not documents"),
     ]
     if funnel.added.docs:
-        tiles.insert(1, _tile("Added", f"{funnel.added.docs:,}", "by splitting"))
+        tiles.insert(1, tile("Added", f"{funnel.added.docs:,}", "by splitting"))
     if kept.tokens is not None:
-        tiles.append(_tile("Tokens kept", short(kept.tokens), f"of {short(read.tokens or 0)}"))
+        tiles.append(tile("Tokens kept", short(kept.tokens), f"of {short(read.tokens or 0)}"))
     title: Content = ["Kept ", tag("em", percent(kept.docs, whole)), " of the documents and "]
     title = [title, tag("em", percent(kept.chars, read.chars)), " of the text"]
     if not kept.docs:

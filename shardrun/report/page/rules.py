@@ -37,7 +37,7 @@ def example_card(example: Example) -> Markup:
     )
 
 
-def _examples(examples: Sequence[Example]) -> Markup | None:
+def example_lists(examples: Sequence[Example]) -> Markup | None:
     if not examples:
         return None
     groups = {"nearest": nearest(examples), "typical": typical(examples)}
@@ -53,7 +53,7 @@ def _examples(examples: Sequence[Example]) -> Markup | None:
     )
 
 
-def _distribution(rule: RuleRow) -> Markup | None:
+def distribution(rule: RuleRow) -> Markup | None:
     if not rule.histogram or not rule.edges:
         return None
     low, high = -math.inf if rule.min is None else rule.min, math.inf if rule.max is None else rule.max
@@ -82,8 +82,8 @@ def rule_panel(name: str, rule: RuleRow, examples: Sequence[Example]) -> Markup:
         tag(
             "div.measure",
             tag("p.catches", rule.about, spared if rule.spared else None),
-            _distribution(rule),
+            distribution(rule),
             (tag("p.command", label, tag("code", command)) for label, command in commands if rule.docs),
         ),
-        _examples(examples),
+        example_lists(examples),
     )

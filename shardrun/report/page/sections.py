@@ -9,7 +9,7 @@ from shardrun.api import linear
 from shardrun.output.evidence import KEPT_GROUP, Evidence, typical
 from shardrun.output.records import JobRecord
 from shardrun.report.funnel import Funnel, LabelRow
-from shardrun.report.layout import is_ranking, percent, times
+from shardrun.report.layout import TextTable, is_ranking, percent, scores_table, times
 from shardrun.report.page.charts import Bar, bars, histogram, place_of
 from shardrun.report.page.data import PageData, ShardRate
 from shardrun.report.page.markup import Content, Markup, section, shortened, tag
@@ -18,6 +18,7 @@ from shardrun.report.page.waterfall import colours
 from shardrun.report.words import spaced
 from shardrun.terminal import plural, some
 
+PARTIAL_HOSTS = " Only each shard's larger hosts are tracked, so the counts are lower bounds."
 _ROWS = 10
 _TROUBLES = 30
 _RANGE = re.compile(r"(\d{1,9})(?:-\d+|\+)?")
@@ -46,6 +47,25 @@ def edits(funnel: Funnel) -> Markup | None:
     ]
     about = "The net change in characters, in documents that the stage kept."
     return section("edits", "Edits", about, bars(rows)) if rows else None
+
+
+def table(rows: TextTable) -> Markup:
+    """Draw a table. Its second column of words is a remark on the first."""
+    head = tag("tr", tag("th", rows.header[0]), (tag("th", word) for word in rows.header[2:]))
+    body = (
+        tag(
+            "tr.inner" if inner else "tr",
+            tag("th", name, tag("small", remark)),
+            (tag("td", cell) for cell in cells),
+        )
+        for (name, remark, *cells), inner in rows.rows
+    )
+    return tag("div.figures", tag("table", tag("thead", head), tag("tbody", body)))
+
+
+def scores(funnel: Funnel) -> Markup | None:
+    rows, about = scores_table(funnel), "Over all the documents that reached the stage, kept or not."
+    return section("scores", rows.title, about, table(rows)) if rows.rows else None
 
 
 def labels(funnel: Funnel) -> Iterator[Markup]:
@@ -89,8 +109,7 @@ def hosts(evidence: Evidence) -> Markup | None:
         if dropped
     ]
     about = "Documents dropped, by the host of their URL."
-    if evidence.hosts_are_partial:
-        about += " Only each shard's larger hosts are tracked, so the counts are lower bounds."
+    about += PARTIAL_HOSTS * evidence.hosts_are_partial
     return section("hosts", "Domains that lost most", about, bars(rows)) if rows else None
 
 
