@@ -8,9 +8,11 @@ from shardrun.api import CorpusStep, Doc, Stage, UsageError, compose, per_docume
 from shardrun.version import __version__
 
 if TYPE_CHECKING:
+    from shardrun.audit.explanation import explain
     from shardrun.audit.inspection import inspect
     from shardrun.audit.whatif import whatif
     from shardrun.comparing.compare import compare
+    from shardrun.coordinator.clean import clean
     from shardrun.coordinator.pack import PackFailed, pack
     from shardrun.coordinator.profile import profile
     from shardrun.coordinator.run import JobFailed, run
@@ -28,8 +30,10 @@ __all__ = [
     "Stage",
     "UsageError",
     "__version__",
+    "clean",
     "compare",
     "compose",
+    "explain",
     "extract",
     "inspect",
     "pack",
@@ -47,6 +51,8 @@ _LAZY = {
     "PackFailed": "coordinator.pack",
     "Packed": "packing.records",
     "compare": "comparing.compare",
+    "clean": "coordinator.clean",
+    "explain": "audit.explanation",
     "extract": "reading",
     "inspect": "audit.inspection",
     "pack": "coordinator.pack",
@@ -70,9 +76,9 @@ def __dir__() -> list[str]:
 
 
 def _read(path: str) -> Iterator[Doc]:
-    from shardrun.reading import read
+    from shardrun.reading import read_reference
 
-    return read(path)
+    return read_reference(path)
 
 
 CorpusStep.read_reference = staticmethod(_read)

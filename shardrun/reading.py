@@ -11,6 +11,7 @@ from shardrun.formats.readers.manifest import is_manifest, sources_of
 from shardrun.formats.readers.names import MEDIA_TYPES
 from shardrun.formats.readers.registry import open_reader
 from shardrun.job import Settings
+from shardrun.output.folder import OutputFolder
 from shardrun.output.records import input_warnings
 from shardrun.plan.inputs import Inputs, Paths, Wanted, find_inputs
 from shardrun.storage import locate, storage_for
@@ -37,6 +38,12 @@ def extract(manifest: str | os.PathLike[str], text_key: str = "text") -> Iterato
     places = {source_id: place for place, source_id in enumerate(sources_of(path))}
     found.shards.sort(key=lambda shard: places[shard.key])
     return _read_all(found, Settings(text_key))
+
+
+def read_reference(path: str, text_key: str = "text") -> Iterator[Doc]:
+    """The documents of a reference corpus. A job's output folder has its own text key."""
+    job = OutputFolder(path).find_job()
+    return read(path, (job.settings if job else Settings(text_key)).of_output().text_key)
 
 
 def _read_all(found: Inputs, settings: Settings) -> Iterator[Doc]:

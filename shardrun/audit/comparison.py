@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from shardrun.plan.sampling import Draw, SamplePlan
 from shardrun.report.answer import KEPT_VERDICT
 
 Change = tuple[Estimate, Estimate]  # in documents, and in characters
-_GAINED, _LOST = "gained", "lost"  # no verdict has these names
+BEFORE, AFTER, _GAINED, _LOST = "before", "after", "gained", "lost"  # no verdict has these names
 
 
 def verdict_of(drop: LedgerRow | None) -> str:
@@ -42,6 +43,7 @@ class Comparison:
         self.moves = Counter[tuple[str, str]]()  # by the verdicts before and after
         self.drops = Counter[str]()  # by the verdict before
         self.flips = {True: list[Flip](), False: list[Flip]()}  # by whether they are kept now
+        self.texts = defaultdict[str, list[str]](list)  # those noted: BEFORE, AFTER, and freed from each rule
         self._by_shard, self._population, self._lengths = plan.by_shard, docs, Sums()
         self._draws = [self._compare(before, after, draw) for draw in plan.draws]
         self.tried = sum(tried for tried, _ in self._draws)
@@ -64,6 +66,8 @@ class Comparison:
                     sums[_GAINED if change > 0 else _LOST, unit].add(abs(change))
                 if change and old.drop:
                     sums[was, unit].add(change)
+            for kind, fate in ((BEFORE, old), (AFTER, new), (was, new if old.drop else Fate())):
+                self.texts[kind] += (sys.intern(row.detail["text"]) for row in fate.kept if row.detail)
             if was != now:
                 self.moves[was, now] += 1
             if was != now and KEPT_VERDICT in (was, now) and (drop := old.drop or new.drop):

@@ -3,58 +3,63 @@
 import difflib
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
-
-from shardrun.api import Doc, Finding, Step, media_type
+from shardrun.api import Doc, Finding, Stage, Step, UsageError, is_html, media_type
 from shardrun.api.corpus import CorpusStep
 from shardrun.api.rules import Check
+from shardrun.coordinator.run import chosen_recipe
+from shardrun.formats.items import ItemParser
 from shardrun.job import Settings
-from shardrun.output.folder import OutputFolder
-from shardrun.reading import read
+from shardrun.output.fingerprint import prepare
+from shardrun.plan.pages import check_pages_are_extracted
+from shardrun.reading import read_reference
 from shardrun.recipe.chain import FUNCTION_RULE, NamedStage, steps_of
+from shardrun.report.explanation import (
+    FAILS,
+    NOT_APPLIED,
+    OFF,
+    PASSES,
+    SPARED,
+    Explanation,
+    RuleVerdict,
+    StageVerdict,
+)
 
-PASSES, FAILS, SPARED, OFF, NOT_APPLIED = "pass", "fail", "spared", "off", "n/a"
 _LINES_TO_ALIGN = 5000  # past that, difflib's time is out of bounds
 
 Reader = Callable[[str], Iterator[Doc]]
 
 
-class RuleVerdict(Struct):
-    rule: str
-    verdict: str
-    about: str = ""
-    measure: str = ""
-    value: float | None = None
-    min: float | None = None
-    max: float | None = None
+def explain(
+    item: str | Mapping[str, Any] | Doc,
+    recipe: str | os.PathLike[str] | None = None,
+    *,
+    stages: Iterable[Stage | type] | None = None,
+    set: Iterable[str] = (),
+    skip: Iterable[str] = (),
+    language: str | None = None,
+    text_key: str = "text",
+) -> Explanation:
+    """Take a text, a dict or a Doc through a recipe. The result has every rule's verdict, and the edits.
+
+    The other arguments are those of `run`.
+    """
+    doc = ItemParser("explain", Settings(text_key)).parse(item, 1)
+    if not isinstance(doc, Doc):
+        raise UsageError(f"The item is no document: {doc.message}.")
+    chain = chosen_recipe(recipe, stages).changed(set, skip, language).for_pages(is_html(doc)).build()
+    if is_html(doc):
+        check_pages_are_extracted(chain, "The item")
+    return explain_doc(doc, chain, text_key)
 
 
-class StageVerdict(Struct):
-    stage: str
-    reached: bool  # if not, this is what it would have said
-    rules: list[RuleVerdict] = []
-    labels: dict[str, Any] = {}
-    edits: dict[str, tuple[int, int]] = {}  # how many, and the characters removed
-    diff: list[str] = []
-    note: str = ""
-
-
-class Explanation(Struct):
-    kept: bool
-    stage: str | None  # that drops it
-    rule: str | None
-    stages: list[StageVerdict]
-    text: str | None  # as it would be written
-
-
-def explain(doc: Doc, chain: Sequence[NamedStage], text_key: str = "text") -> Explanation:
+def explain_doc(doc: Doc, chain: Sequence[NamedStage], text_key: str = "text") -> Explanation:
     """Take a document through a chain, on past any failure. `text_key` is for reference corpora."""
-    reader = functools.partial(_reference, text_key=text_key)
-    for step in steps_of(chain):
-        tuple(step.prepare())
+    reader = functools.partial(read_reference, text_key=text_key)
+    prepare(chain)
     stages, dropped_by, docs = list[StageVerdict](), None, [doc]
     for place, named in enumerate(chain):
         told = StageVerdict(named.name, reached=dropped_by is None)
@@ -81,11 +86,6 @@ def explain(doc: Doc, chain: Sequence[NamedStage], text_key: str = "text") -> Ex
     if dropped_by:
         return Explanation(False, *dropped_by, stages, None)
     return Explanation(True, None, None, stages, docs[0].text)
-
-
-def _reference(path: str, text_key: str) -> Iterator[Doc]:
-    job = OutputFolder(path).find_job()
-    return read(path, (job.settings if job else Settings(text_key)).of_output().text_key)
 
 
 def _through(step: Step, doc: Doc, told: StageVerdict, later: Sequence[Step], reader: Reader) -> Doc:

@@ -76,6 +76,7 @@ class Trials:
 
     def __init__(self, job: Outcome, lines: Lines, workers: int | None, reuse: Iterable[str]) -> None:
         self.reuse, self._workers, self._settings = list(reuse), workers, job.folder.job().settings
+        self.describe: Describe | None = None
         self._is_sample = None not in lines.values()
         self._recorded = {
             (key, line): fate.drop
@@ -97,11 +98,9 @@ class Trials:
         self._shards = sorted(job.folder.storage.map(shard, lines))
 
     @contextlib.contextmanager
-    def run(
-        self, recipe: Recipe, describe: Describe | None = None, change: Callable[[Chain], Chain] = iter
-    ) -> Iterator[Outcome]:
+    def run(self, recipe: Recipe, change: Callable[[Chain], Chain] = iter) -> Iterator[Outcome]:
         """Try a recipe, with a `change` to its chain. Raises JobFailed if a shard fails."""
-        stand_in, last = self._stand_in, NamedStage(_KEPT, _note_kept(describe=describe))
+        stand_in, last = self._stand_in, NamedStage(_KEPT, _note_kept(describe=self.describe))
 
         class TrialRecipe(Recipe):
             def build(self) -> tuple[NamedStage, ...]:

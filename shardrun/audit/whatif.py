@@ -5,12 +5,13 @@ import functools
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from shardrun.api import Step, UsageError
 from shardrun.api.doc import TrackedDoc
-from shardrun.audit.comparison import Change, Comparison, verdict_of
+from shardrun.audit.comparison import AFTER, BEFORE, Change, Comparison, verdict_of
 from shardrun.audit.estimates import Estimate
+from shardrun.audit.likeness import Likeness
 from shardrun.audit.originals import InputMissing
 from shardrun.audit.recipes import Changes, recipe_of
 from shardrun.audit.trial import Chain, Fate, Lines, Outcome, Trials
@@ -18,6 +19,7 @@ from shardrun.output.fingerprint import fingerprint
 from shardrun.output.folder import OutputFolder
 from shardrun.output.masking import Masker
 from shardrun.output.records import Receipt
+from shardrun.plan.inputs import Paths
 from shardrun.plan.sampling import Draw, SamplePlan, ShardSize, plan_sample
 from shardrun.recipe.chain import NamedStage
 from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, FlipExample, Move
@@ -39,6 +41,8 @@ def whatif(
     all: bool = False,
     seed: int = 0,
     ablation: bool = False,
+    eval: Paths = (),
+    eval_fields: Sequence[str] = (),
     workers: int | None = None,
     trust: bool = False,
 ) -> Answer:
@@ -51,7 +55,8 @@ def whatif(
     changes = Changes(os.fspath(recipe) if recipe else None, tuple(set), tuple(without), language)
     try:
         question = _Question(OutputFolder(out), changes, math.inf if all else sample, seed, workers, trust)
-        return question.answer(ablation or not changes.in_words())
+        likeness = Likeness(eval, eval_fields, question.chars_tried, seed) if eval else None
+        return question.answer(ablation or not changes.in_words(), likeness)
     except InputMissing as error:
         raise UsageError(f"The input {error}, and whatif needs it as it was.") from None
 
@@ -68,7 +73,10 @@ class _Question:
         workers: int | None,
         trust: bool,
     ) -> None:
-        self._record, self._shards = folder.cleaning_job(), list[ShardSize]()
+        self._record, self._shards = folder.job(), list[ShardSize]()
+        self._texts: dict[
+            str, list[str]
+        ] = {}  # for --eval: before and after the change, and without each rule
         self._changes, self._workers = changes.in_words(), workers
         self._old_recipe = recipe_of(self._record, trust)
         self._recipe = changes.made_to(self._old_recipe)
@@ -94,27 +102,34 @@ class _Question:
         self._trials = Trials(self._job, lines, workers, [folder.root])
         self._tried = int(min(size, self._docs))  # a sample's own size is known once it has been compared
 
+    @property
+    def chars_tried(self) -> int:
+        return self._job.funnel.read.chars * self._tried // self._docs
+
     def _note_size(self, receipt: Receipt) -> Receipt:
         if receipt.tally.parsed.docs:
             self._shards.append(ShardSize.of(receipt))
         return receipt
 
-    def answer(self, with_ablation: bool) -> Answer:
+    def answer(self, with_ablation: bool, likeness: Likeness | None) -> Answer:
         kept, before, after = self._job.kept, self._job, self._job
         moves, examples, (docs, chars) = list[Move](), list[FlipExample](), _difference(before, after)
+        self._trials.describe = likeness.describe if likeness else None
         with contextlib.ExitStack() as trials:
-            if self._changes:
+            if self._changes or likeness:
                 after = trials.enter_context(self._trials.run(self._recipe))
                 self._trials.reuse.append(after.folder.root)
-                if not self._is_exact:  # the job's own ledgers lack the lengths of what it kept
+            if self._changes:
+                if likeness or not self._is_exact:  # the job's own ledgers say nothing of what it kept
                     before = trials.enter_context(self._trials.run(self._old_recipe))
                 change = self._compare(before, after)
                 docs, chars = _difference(before, after) if self._is_exact else self._bounded(change)
+                self._texts |= {BEFORE: change.texts[BEFORE], AFTER: change.texts[AFTER]}
                 examples, scale = list(self._examples(change, after)), self._docs / max(self._tried, 1)
                 ranked = sorted(change.moves.items(), key=lambda item: (-item[1], item[0]))
                 moves = [Move(*verdicts, round(seen * scale), seen) for verdicts, seen in ranked]
             ablation = list(self._ablation(after)) if with_ablation else None
-        return Answer(
+        answer = Answer(
             changes=self._changes,
             exact=self._is_exact,
             documents=self._docs,
@@ -130,6 +145,9 @@ class _Question:
             ablation=ablation,
             caveats=self._caveats,
         )
+        if likeness:
+            likeness.add_to(answer, self._texts)
+        return answer
 
     def _compare(self, before: Outcome, after: Outcome) -> Comparison:
         comparison = Comparison(before, after, self._plan, self._docs, self._job.funnel.read.chars)
@@ -153,14 +171,16 @@ class _Question:
             with self._trials.run(self._recipe, change=change) as other:
                 return self._compare(base, other), _difference(base, other)
 
-        for stage, rule, dropped in base.drops():
+        for stage, rule, dropped in (base if self._changes else self._job).drops():
             off = None if shares_trial and stage not in functions else (stage, rule)
             comparison, difference = trial(off)
-            is_known = base is self._job and not self._is_exact
-            docs, chars = comparison.freed(f"{stage}.{rule}", dropped if is_known else None)
+            name, is_known = f"{stage}.{rule}", not self._changes and not self._is_exact
+            docs, chars = comparison.freed(name, dropped if is_known else None)
             if off and self._is_exact:
                 docs, chars = difference
-            if base is not self._job:
+            texts = comparison.texts
+            self._texts |= {AFTER: texts[BEFORE], name: texts[AFTER] if off else texts[BEFORE] + texts[name]}
+            if self._changes:
                 dropped = round(dropped * self._docs / max(self._tried, 1))
             yield Ablation(stage, rule, dropped, docs.rounded(), chars.rounded())
 
@@ -176,7 +196,8 @@ class _Question:
                 continue
             lines = _by_shard((flip.shard, flip.drop.line) for flip in flips)
             trials = Trials(self._job._replace(sampled={}), lines, self._workers, self._trials.reuse)
-            with trials.run(self._recipe if is_kept else self._old_recipe, describe) as shown:
+            trials.describe = describe
+            with trials.run(self._recipe if is_kept else self._old_recipe) as shown:
                 for _, shard, drop in flips:
                     verdicts = (verdict_of(drop), KEPT_VERDICT)[:: 1 if is_kept else -1]
                     for row in dict(shown.fates(shard)).get(drop.line, Fate()).kept[:1]:

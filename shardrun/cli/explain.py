@@ -10,15 +10,11 @@ examples:
 
 import argparse
 import io
-import itertools
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
 from shardrun.api import Doc, UsageError, is_html
-from shardrun.audit.explanation import FAILS, SPARED, Explanation, RuleVerdict, StageVerdict, explain
+from shardrun.audit.explanation import explain_doc
 from shardrun.audit.originals import InputMissing, documents, shard_of
 from shardrun.audit.recipes import recipe_of
 from shardrun.audit.search import Search
@@ -33,10 +29,7 @@ from shardrun.plan.pages import check_pages_are_extracted
 from shardrun.reading import read
 from shardrun.recipe.catalog import DEFAULT_RECIPE
 from shardrun.recipe.recipe import Recipe
-from shardrun.report.words import exact, figure, json_for_terminal, spaced
-from shardrun.terminal import one_line, plural, printable
-
-_DIFF_LINES, _DIFF_WIDTH = 40, 200
+from shardrun.report.words import json_for_terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,11 +54,11 @@ def main(args: argparse.Namespace) -> int:
     chain = recipe.for_pages(is_html(doc)).build()
     if is_html(doc) and not job:
         check_pages_are_extracted(chain, args.file)
-    explanation = explain(doc, chain, job.settings.text_key if job else args.text_key)
+    explanation = explain_doc(doc, chain, job.settings.text_key if job else args.text_key)
     if args.format == "json":
-        print(json_for_terminal(msgspec.to_builtins(explanation, enc_hook=float), indent=True).decode())
+        print(json_for_terminal(explanation.to_dict(), indent=True).decode())
     else:
-        print("\n".join(_lines(explanation, args.full)))
+        print(explanation.as_text(args.full))
     return 0
 
 
@@ -112,56 +105,3 @@ def _from_file(args: argparse.Namespace, recipe: Recipe) -> Doc:
     parsed = RecordParser("explain", html=is_page).of_values(record, 1)
     assert isinstance(parsed, Doc)
     return parsed
-
-
-def _cells(rule: RuleVerdict) -> list[str]:
-    nearest = rule.min if rule.max is None or (rule.value or 0) < (rule.min or 0) else rule.max
-    value = "" if rule.value is None else figure(rule.value, nearest)
-    limits = [
-        f"{sign} {exact(limit)}" for sign, limit in ((">=", rule.min), ("<=", rule.max)) if limit is not None
-    ]
-    verdict = rule.verdict.upper() if rule.verdict == FAILS else rule.verdict
-    return [verdict, one_line(rule.rule), value, ", ".join(limits), one_line(spaced(rule.measure))]
-
-
-def _lines(explanation: Explanation, full: bool) -> Iterator[str]:
-    rows = [_cells(rule) for stage in explanation.stages for rule in stage.rules]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for stage in explanation.stages:
-        yield one_line(stage.stage) + ("" if stage.reached else "  (had it come this far)")
-        for rule in stage.rules:
-            cells = zip(_cells(rule), "<<><<", widths, strict=True)
-            yield "".join(f"  {cell:{side}{width}}" for cell, side, width in cells).rstrip()
-            if rule.verdict in (FAILS, SPARED):
-                yield f"  {'':{widths[0]}}  {one_line(rule.about)}"
-        yield from _remarks(stage, full)
-        yield ""
-    failed = [
-        f"{stage.stage}.{rule.rule}"
-        for stage in explanation.stages
-        for rule in stage.rules
-        if rule.verdict == FAILS
-    ]
-    if explanation.text is not None:
-        yield f"Kept, with {plural(len(explanation.text), 'character')}."
-    else:
-        yield one_line(
-            f"Dropped by {failed[0]}." + (f" It also fails {', '.join(failed[1:])}." if failed[1:] else "")
-        )
-
-
-def _remarks(stage: StageVerdict, full: bool) -> Iterator[str]:
-    for name, label in stage.labels.items():
-        counts = (
-            label if isinstance(label, str) else ", ".join(f"{key} {count:,}" for key, count in label.items())
-        )
-        yield one_line(f"  {spaced(name)}: {counts}")
-    for name, (count, chars) in stage.edits.items():
-        yield one_line(f"  edit: {name} x {count:,}, {-chars:+,} characters")
-    for line in itertools.islice(stage.diff, None if full else _DIFF_LINES):
-        cut = line if full or len(line) <= _DIFF_WIDTH else line[:_DIFF_WIDTH] + "..."
-        yield f"    {cut[0]} {printable(cut[1:])}"
-    if not full and len(stage.diff) > _DIFF_LINES:
-        yield f"    ... {len(stage.diff) - _DIFF_LINES:,} more lines; --full shows them"
-    if stage.note:
-        yield f"  Note: {stage.note}"

@@ -5,14 +5,15 @@ With no change given, show what each rule alone removes.
 examples:
   shardrun whatif out --set gopher_quality.min_words=10
   shardrun whatif out --without c4_quality.curly_bracket --all
-  shardrun whatif out --recipe fineweb-heuristics
+  shardrun whatif out --recipe fineweb-heuristics --eval benchmarks/
   shardrun whatif out
 """
 
 import argparse
+from typing import Any
 
 from shardrun.audit.whatif import SAMPLE_DOCS, whatif
-from shardrun.cli.arguments import add_out, add_set, add_trust, positive
+from shardrun.cli.arguments import add_out, add_set, add_trust, names, positive
 from shardrun.coordinator.run import JobFailed
 from shardrun.report.words import json_for_terminal
 from shardrun.terminal import tell
@@ -37,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--ablation", action="store_true", help="also show what each rule of the changed recipe alone removes"
     )
+    many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("--eval", **many, metavar="FILE", help="also say whether it is better on this text, as compare does")
+    add("--eval-fields", type=names, default=(), metavar="A,B", help="the keys to read there (default: all)")
     add("--workers", type=positive, metavar="N", help="(default: the cores that this process may use)")
     add("--format", choices=("table", "json"), default="table")
 

@@ -77,12 +77,9 @@ def run(
     Give either `stages` or a `recipe`. The other arguments are the options of `shardrun run`.
     Raises UsageError before any document is read, or JobFailed after the last.
     """
-    if stages is not None and recipe is not None:
-        raise UsageError("Give stages or a recipe, not both.")
     if (workers is not None and workers < 1) or not doc_timeout > 0:
         raise UsageError("The number of workers and the time limit must be above 0.")
-    if not isinstance(recipe, Recipe):
-        recipe = Recipe.load(recipe or DEFAULT_RECIPE) if stages is None else Recipe.of_stages(stages)
+    recipe = chosen_recipe(recipe, stages)
     folder, reused = OutputFolder(out), _folders_to_reuse(reuse)
 
     # What the job is. The stages decide which files are read, and pages among those may add an extractor.
@@ -132,6 +129,19 @@ def run(
 
     _check_outcome(funnel, strict)
     return funnel
+
+
+def chosen_recipe(
+    recipe: str | os.PathLike[str] | Recipe | None, stages: Iterable[Stage | type] | None
+) -> Recipe:
+    """The recipe that a Python caller means: a named one, some stages, or the default."""
+    if stages is not None and recipe is not None:
+        raise UsageError("Give stages or a recipe, not both.")
+    if not isinstance(recipe, str | os.PathLike | Recipe | None):
+        return Recipe.of_stages(recipe)
+    if isinstance(recipe, Recipe):
+        return recipe
+    return Recipe.load(recipe or DEFAULT_RECIPE) if stages is None else Recipe.of_stages(stages)
 
 
 def _run_segments(phases: PhaseRunner, plan: Plan, references: list[Any]) -> None:

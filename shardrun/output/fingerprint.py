@@ -21,17 +21,23 @@ from shardrun.storage.json_text import dumps, loads
 _PARTS = {"version": "version", "code": "code, or a value that it uses", "files": "list or model files"}
 
 
-def fingerprint(chain: Sequence[NamedStage], settings: Settings) -> Fingerprint:
-    """Prepare each stage, which fetches and checks its lists and models, and take the job's fingerprint."""
+def prepare(chain: Sequence[NamedStage]) -> list[list[Path]]:
+    """Have each stage fetch and check its lists and models. Returns each one's files."""
     steps_of(chain)  # which tells each stage of the later ones
-    stages, missing = [], []  # all that is missing, so that one try is enough to learn what a recipe needs
+    files, missing = [], []  # all that is missing, so that one try is enough to learn what a recipe needs
     for named in chain:
         try:
-            stages.append(_of_stage(named))
+            files.append([Path(path) for path in named.step.prepare()] if named.step else [])
         except UsageError as error:
             missing.append(str(error))
     if missing:
         raise UsageError("\nAlso: ".join(dict.fromkeys(missing)))
+    return files
+
+
+def fingerprint(chain: Sequence[NamedStage], settings: Settings) -> Fingerprint:
+    """Prepare each stage, and take the job's fingerprint."""
+    stages = list(map(_of_stage, chain, prepare(chain)))
     given = {
         field.name: plain(value)
         for field in msgspec.structs.fields(settings)
@@ -40,7 +46,7 @@ def fingerprint(chain: Sequence[NamedStage], settings: Settings) -> Fingerprint:
     return Fingerprint(stages, given)
 
 
-def _of_stage(named: NamedStage) -> StageFingerprint:
+def _of_stage(named: NamedStage, files: list[Path]) -> StageFingerprint:
     step = named.step
     if step is None:
         return StageFingerprint(named.name, code=code_digest(named.stage)[:12])
@@ -49,7 +55,7 @@ def _of_stage(named: NamedStage) -> StageFingerprint:
         found.version = f"{kind.__name__} {kind.version}"
     else:
         found.code = code_digest(kind)[:12]
-    if files := [Path(path) for path in step.prepare()]:
+    if files:
         found.files = checksum_of(" ".join(map(_content, files)))[:12]
     for name, declared in step.options.items():
         value = declared.shaping_part(getattr(step, name))

@@ -6,6 +6,7 @@ import itertools
 import os
 import posixpath
 import re
+import reprlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -84,7 +85,7 @@ _TEXT_ONLY = Wanted()
 def find_inputs(
     paths: Paths, out: OutputFolder | None = None, base_url: str | None = None, wanted: Wanted = _TEXT_ONLY
 ) -> Inputs:
-    given = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    given = [_as_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not given or "" in given:
         raise UsageError("Name an input: a file, a folder or a glob.")
     absolute = list(dict.fromkeys(map(locate, given)))
@@ -124,6 +125,25 @@ def find_inputs(
     for shard in {shard.format: shard for shard in inputs.shards}.values():
         open_reader(shard, Settings())  # names a missing extra now
     return inputs
+
+
+def _as_path(given: object) -> str:
+    """An input's path. A document in its place is refused."""
+    if isinstance(given, str | os.PathLike) and not _is_prose(path := os.fspath(given)):
+        return path
+    raise UsageError(
+        f"The input {reprlib.repr(given)} is no file, folder or glob. "
+        "To clean texts, dicts or a Dataset in memory, call shardrun.clean(items)."
+    )
+
+
+def _is_prose(path: str) -> bool:
+    """Whether there is no such file, and the path has a line break, is too long, or is only some words."""
+    content = path.encode(errors="replace")
+    is_too_long = len(content) >= 4096 or any(len(name) > 255 for name in content.split(b"/"))
+    is_words = " " in path and not re.search(r"[/*]|\.\w+$", path)
+    is_like_text = is_too_long or is_words or "\n" in path or "\0" in path
+    return is_like_text and not is_url(path) and not os.path.lexists(path)
 
 
 def _listed(path: str, base_url: str | None, out: OutputFolder | None) -> Iterator[Shard]:

@@ -30,6 +30,17 @@ class FlipExample(Struct):
     text: str
 
 
+class Evaluated(Struct):
+    """What a change does to bits per byte on the evaluation text, with a 99% interval. Lower is better."""
+
+    bits_per_byte_before: float
+    bits_per_byte_after: float
+    change: float
+    low: float
+    high: float
+    verdict: str  # on the change: better, worse or unclear
+
+
 class Ablation(Struct):
     """What turning off one rule would keep."""
 
@@ -38,6 +49,7 @@ class Ablation(Struct):
     dropped: int  # the documents that fail this rule first
     docs: Interval  # the documents that would be kept without the rule
     chars: Interval
+    eval: Evaluated | None = None  # of turning the rule off, if that changes any text
 
 
 class Answer(Struct, kw_only=True):
@@ -54,6 +66,7 @@ class Answer(Struct, kw_only=True):
     moves: list[Move]
     examples: list[FlipExample]
     ablation: list[Ablation] | None
+    eval: Evaluated | None = None
     caveats: list[str]
 
     def to_dict(self) -> dict[str, Any]:

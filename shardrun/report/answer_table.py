@@ -1,6 +1,6 @@
 """The result of `whatif`, for a terminal."""
 
-from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, Interval
+from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, Evaluated, Interval
 from shardrun.report.layout import Row, TextTable, percent
 from shardrun.report.table import aligned
 from shardrun.report.words import past_limit, quoted
@@ -16,6 +16,7 @@ def as_text(answer: Answer) -> str:
     blocks = [how]
     if answer.changes:
         blocks = [one_line(f"What if: {', '.join(answer.changes)}") + f"\n{how}", aligned(_totals(answer))]
+        blocks += [_verdict(answer.eval)] if answer.eval else []
         blocks += _moves(answer)
     if answer.ablation is not None:
         blocks += _ablation(answer, answer.ablation)
@@ -46,6 +47,14 @@ def _totals(answer: Answer) -> TextTable:
     )
 
 
+def _verdict(found: Evaluated) -> str:
+    what = "Can't tell whether it is better" if found.verdict == "unclear" else f"It is {found.verdict}"
+    return (
+        f"{what} on the evaluation text: {found.bits_per_byte_before:.3f} bits per byte before, and "
+        f"{found.bits_per_byte_after:.3f} after ({found.low:+.3f} to {found.high:+.3f})."
+    )
+
+
 def _moves(answer: Answer) -> list[str]:
     moves = answer.moves
     if not moves:
@@ -68,14 +77,14 @@ def _moves(answer: Answer) -> list[str]:
 def _ablation(answer: Answer, ablation: list[Ablation]) -> list[str]:
     if not ablation:
         return ["No rule drops anything" + ("." if answer.exact else " in the sample.")]
-    rows = []
+    rows, with_eval = [], any(row.eval for row in ablation)
     for row in sorted(ablation, key=lambda row: -row.docs["estimate"]):
         docs, chars = row.docs["estimate"], row.chars["estimate"]
         cells = [f"{row.stage}.{row.rule}", "", f"{row.dropped:,}", f"{docs:,}"]
         cells += [_range(row.docs)] * (not answer.exact)
-        rows.append(
-            Row([*cells, percent(docs, answer.kept_after), f"{chars:,}", percent(chars, answer.chars_after)])
-        )
+        cells += [percent(docs, answer.kept_after), f"{chars:,}", percent(chars, answer.chars_after)]
+        verdict = [f"{row.eval.change:+.4f}", row.eval.verdict] if row.eval else ["", ""]
+        rows.append(Row(cells + verdict * with_eval))
     header = [
         "Rule",
         "",
@@ -87,4 +96,7 @@ def _ablation(answer: Answer, ablation: list[Ablation]) -> list[str]:
         "of kept",
     ]
     key = '"Alone" is what would be kept without that one rule. Later rules would drop the rest of its drops.'
+    if with_eval:
+        header += ["bits per byte", "without it"]
+        key += '\nA rule that the corpus is "better" without removes text like the evaluation text.'
     return [aligned(TextTable("", header, rows)), key]

@@ -133,6 +133,11 @@ class Funnel(Struct):
 
         return as_table(self)
 
+    def _repr_html_(self) -> str:
+        from shardrun.report.notebook import as_notebook_html
+
+        return as_notebook_html(self)
+
 
 def read_funnel(folder: OutputFolder) -> Funnel:
     return make_funnel(folder.job(), folder.plan(), folder.finished())

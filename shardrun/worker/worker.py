@@ -73,8 +73,11 @@ class Worker:
         }
         self._threads = threads
         self._token_counts: dict[str, int] = {}  # every stage asks about a text, until one changes it
+        self._limit_threads()
+
+    def _limit_threads(self) -> None:
         for variable in _THREAD_LIMITS:
-            os.environ.setdefault(variable, str(threads))
+            os.environ.setdefault(variable, str(self._threads))
 
     def beat(self, allowance: int, line: int = 0, stage: int = 0) -> None:
         """Say where the worker is, and how many times the time limit it may stay there."""

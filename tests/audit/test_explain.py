@@ -1,8 +1,8 @@
 import json
 import tracemalloc
 
-from shardrun import run
-from shardrun.audit.explanation import explain
+from shardrun import explain, run
+from shardrun.audit.explanation import explain_doc
 from shardrun.audit.search import Search, rules_named
 from shardrun.output.folder import OutputFolder
 from shardrun.reading import read
@@ -29,9 +29,9 @@ def test_it_agrees_with_a_job_on_real_text(tmp_path, data):
     assert kept and dropped
     for doc in read(data / "web" / "whole-page.jsonl.zst"):
         if doc.id in kept:
-            assert explain(doc, chain).text == kept[doc.id]
+            assert explain_doc(doc, chain).text == kept[doc.id]
         elif row := dropped.get(doc.id):
-            told = explain(doc, chain)
+            told = explain_doc(doc, chain)
             rules = next(stage.rules for stage in told.stages if stage.stage == row.stage)
             first = next(rule for rule in rules if rule.verdict == "fail")
             assert (told.stage, told.rule, first.value) == (row.stage, row.rule, row.value)
@@ -83,8 +83,21 @@ def test_a_reference_corpus_is_streamed_under_the_text_key(tmp_path):
     chain = Recipe.of_stages([exact_dedup(against=tmp_path / "old.jsonl")]).build()
     doc = next(read(new, "body"))
     tracemalloc.start()
-    told = explain(doc, chain, "body")
+    told = explain_doc(doc, chain, "body")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (told.kept, told.rule) == (False, "duplicate")
     assert peak < (tmp_path / "old.jsonl").stat().st_size * 0.8
+
+
+def test_the_function_answers_as_the_command_does():
+    text, options = "Home | About | Log in", ["--recipe", "fineweb-heuristics", "--skip", "gopher_repetition"]
+    told = explain(text, "fineweb-heuristics", skip=["gopher_repetition"])
+    assert (told.kept, told.rule) == (False, "gopher_short_doc")
+    assert f"{told}\n" == cli("explain", *options, input=text).stdout
+    assert (
+        told.to_dict()
+        == explain(
+            {"body": text}, "fineweb-heuristics", skip=["gopher_repetition"], text_key="body"
+        ).to_dict()
+    )

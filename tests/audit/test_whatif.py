@@ -7,8 +7,8 @@ import pytest
 from shardrun import UsageError, run, whatif
 from shardrun.audit.estimates import Sums, from_documents
 from shardrun.plan import sampling
-from shardrun.stages import length_filter
-from support import cli, prose, recipe_file, write_shard
+from shardrun.stages import length_filter, regex_filter
+from support import cli, prose, read_records, recipe_file, write_shard
 
 CODE = """
     from shardrun import per_document
@@ -163,3 +163,62 @@ def test_examples_are_masked_or_left_out(tmp_path):
             assert [example.text.partition(" ")[2] for example in shown] == [
                 "ask |||EMAIL_ADDRESS|||"
             ] * 3 * examples
+
+
+def test_another_recipe_is_tried_whole(tmp_path):
+    real = make_job(tmp_path, "length_filter")
+    (other := tmp_path / "other").mkdir()
+    recipe = recipe_file(other, "exact_dedup", "mine.py:no_vowel_first", code=CODE)
+    kept = run(tmp_path / "in", other / "out", recipe=recipe).kept
+    answer = ask(tmp_path, recipe=recipe, all=True)
+    assert (answer.kept_before, answer.kept_after) == (real("out").kept.docs, kept.docs)
+    assert answer.chars_after == kept.chars and "recipe" in str(answer).splitlines()[0]
+    with pytest.raises(UsageError, match="Pass --all"):
+        ask(tmp_path, recipe=recipe, sample=200)
+    interval = ask(tmp_path, recipe=recipe, without=["exact_dedup"], sample=400).docs_change
+    truth = ask(tmp_path, recipe=recipe, without=["exact_dedup"], all=True).docs_change["estimate"]
+    assert interval["low"] <= truth <= interval["high"]
+
+
+@pytest.mark.heavy
+def test_an_extractor_that_tries_the_later_stages_is_not_misled_by_a_trial(data, tmp_path):
+    pages = [{"html": page["html"]} for page in read_records(data / "html/pages-0.jsonl.zst")[:12]]
+    shard, recipe = (
+        write_shard(tmp_path / "a.jsonl", pages),
+        recipe_file(tmp_path, "extract_html", "length_filter"),
+    )
+    options = {"recipe": recipe, "text_key": "html"}
+    sets = ["extract_html.extractor=union", "length_filter.min_chars=3000"]
+    run(shard, tmp_path / "out", **options)
+    kept = run(shard, tmp_path / "union", set=sets, **options).kept
+    answer = ask(tmp_path, sets)
+    assert (answer.kept_after, answer.chars_after) == (kept.docs, kept.chars)
+    assert answer.examples and not any("</" in example.text for example in answer.examples)
+
+
+@pytest.mark.parametrize("size", [["--all"], ["--sample", 1500]])
+def test_eval_tells_a_rule_that_removes_good_text_from_one_that_removes_noise(tmp_path, size):
+    rng = random.Random(0)
+    good = [record["text"] for record in prose(0, 1300, words=200)]  # one vocabulary
+    noise = ["9 " + " ".join(f"{rng.getrandbits(30):x}" for _ in range(80)) for _ in range(600)]
+    other = [record["text"] for record in prose(1, 600, words=200)]
+    write_shard(tmp_path / "in.jsonl", [*(f"! {text}" for text in good[:800]), *good[800:1000], *noise, *other])
+    evaluation = write_shard(tmp_path / "eval.jsonl", good[1000:])
+    stages = [regex_filter("^!", name="too_strict"), regex_filter("^9", name="noise")]
+    run(tmp_path / "in.jsonl", tmp_path / "out", stages)
+
+    def verdicts(*words):
+        return json.loads(
+            cli("whatif", tmp_path / "out", *words, *size, "--eval", evaluation, "--format", "json").stdout
+        )
+
+    rows = {row["stage"]: row["eval"] for row in verdicts()["ablation"]}
+    assert rows["too_strict"]["verdict"] == "better" and rows["noise"]["verdict"] == "worse"
+    change = verdicts("--without", "too_strict")["eval"]
+    assert change["verdict"] == "better" and change["bits_per_byte_after"] < change["bits_per_byte_before"]
+
+
+def test_eval_of_too_little_text_says_so(tmp_path):
+    run(write_shard(tmp_path / "in.jsonl", prose(0, 20)), tmp_path / "out", [length_filter])
+    answer = ask(tmp_path, LOWER, eval=write_shard(tmp_path / "eval.jsonl", prose(1, 20)))
+    assert answer.eval is None and "no verdict" in str(answer)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from shardrun import UsageError, run
+from shardrun import UsageError, run, whatif
 from shardrun.output.folder import OutputFolder
 from shardrun.output.score_tables import compacted, key_of, row_of, score_in, tables_in, write_table
 from shardrun.stages import ppl_filter
@@ -114,6 +114,17 @@ def test_reuse_finds_a_text_in_any_shard_and_leaves_the_new_folder_whole(tmp_pat
     assert jobs.run("second", *LOWER, inputs="mixed", overwrite=True) == (0, 0)
     with pytest.raises(UsageError, match="not the output folder"):
         jobs.run("third", reuse=tmp_path / "in")
+
+
+@pytest.mark.parametrize("size", [{"all": True}, {"sample": 100}])
+def test_whatif_needs_no_model_for_another_limit_or_for_the_ablation(tmp_path, size):
+    jobs = Jobs(tmp_path, "exact_dedup")
+    write_shard(tmp_path / "in/3.jsonl", jobs.records)
+    jobs.run("out")
+    answer = whatif(tmp_path / "out", set=LOWER, trust=True, **size)
+    assert answer.kept_after > answer.kept_before and answer.examples
+    assert whatif(tmp_path / "out", trust=True, **size).ablation[1].docs["estimate"] > 0
+    assert jobs.work() == (0, 0)
 
 
 def test_a_late_load_is_not_timed_and_no_score_is_asked_for_again(tmp_path):

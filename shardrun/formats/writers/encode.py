@@ -9,6 +9,8 @@ from shardrun.formats.json_spans import members, splice
 from shardrun.job import Settings
 from shardrun.storage.json_text import dumps, dumps_exactly, loads
 
+REMOVED = object()
+
 Changes = dict[str | int, Any]
 """By key or index: the new JSON text of a value, None to remove it, or the changes inside it."""
 
@@ -29,25 +31,29 @@ def encode_all(docs: Sequence[TrackedDoc], settings: Settings) -> list[bytes]:
     return records
 
 
-def encode(doc: TrackedDoc, settings: Settings) -> bytes:
+def changed_values(doc: TrackedDoc) -> list[tuple[FieldPath, Any]]:
+    """What the stages have changed in a document's record: each path, with its new value or REMOVED."""
     history = doc.history
     origin, text_path = history.origin, history.text_path
-    changes: Changes = {}
-    for path, value in history.rewritten:
-        _put(changes, path, dumps(value))
+    changed: list[tuple[FieldPath, Any]] = list(history.rewritten)
     if text_path != origin.text_path:
-        _put(changes, origin.text_path, None)
-    is_edited = doc.text != origin.text or text_path != origin.text_path
-    if is_edited and origin.turns and text_path == origin.text_path:
-        for path, text in edited_turns(origin.turns, doc.text):
-            _put(changes, path, dumps(text))
-    elif is_edited:
-        _put(changes, text_path, dumps(doc.text))
+        changed += [(origin.text_path, REMOVED), (text_path, doc.text)]
+    elif doc.text != origin.text:
+        changed += edited_turns(origin.turns, doc.text) if origin.turns else [(text_path, doc.text)]
     if doc.id != origin.id:
-        _put(changes, origin.id_path, dumps(doc.id))
+        changed.append((origin.id_path, doc.id))
     for key in history.annotated:
         if key in doc.meta:
-            _put(changes, (ANNOTATIONS_KEY, key), dumps(doc.meta[key]))
+            changed.append(((ANNOTATIONS_KEY, key), doc.meta[key]))
+    return changed
+
+
+def encode(doc: TrackedDoc, settings: Settings) -> bytes:
+    origin, text_path = doc.history.origin, doc.history.text_path
+    changes: Changes = {}
+    for path, value in changed_values(doc):
+        _put(changes, path, None if value is REMOVED else dumps(value))
+    is_edited = doc.text != origin.text or text_path != origin.text_path
     for name in settings.drop_fields:
         for path in _spellings(name):
             if path != text_path[: len(path)]:
