@@ -115,9 +115,8 @@ class CorpusStep(Step):
     def verdicts_on(self, docs: Sequence[Doc], read: Callable[[str], Iterable[Doc]]) -> list[Any]:
         """Match some documents in memory. `read` streams the reference corpora past them."""
         signatures = [self.signature(doc) for doc in docs]
-        room = dict.fromkeys(
-            (key for signature in signatures for key in signature.split()), self._most_holders
-        )
+        keys = (key for signature in signatures if self.against for key in signature.split())
+        room = dict.fromkeys(keys, self._most_holders)
         winners = []
         for line, doc in (item for path in self.against for item in enumerate(read(path), 1)):
             signature = self.signature(doc)
@@ -154,12 +153,14 @@ class RepeatStep(CorpusStep):
         raise NotImplementedError
 
     def _verdicts(self, signed: Sequence[tuple[Survivor, Signature]], winners: int) -> list[Any]:
-        copies = Counter(key for _, signature in signed for key in signature.split())
+        least, keeps_first = self.min_copies, self.keeps_first
+        recurring = _recurring([signature for _, signature in signed], least)
+        copies = Counter(key for own in recurring for key in own.values())
         seen, verdicts = set(), []
-        for _, signature in signed:
+        for own in recurring:
             repeats = []
-            for place, key in enumerate(signature.split()):
-                if copies[key] >= self.min_copies and (key in seen or not self.keeps_first):
+            for place, key in own.items():
+                if copies[key] >= least and (key in seen or not keeps_first):
                     repeats.append(place)
                 seen.add(key)
             verdicts.append(repeats or None)
@@ -277,7 +278,7 @@ class ClusterStep(CorpusStep):
 
     def _verdicts(self, signed: Sequence[tuple[Survivor, Signature]], winners: int) -> list[Any]:
         signatures = [signature for _, signature in signed]
-        keys = [signature.split() for signature in signatures]
+        keys = [list(own.values()) for own in _recurring(signatures, 2)]
         verdicts: list[Any] = [None] * len(signed)
 
         def similarity_of(number: int, other: int) -> float:
@@ -326,13 +327,35 @@ def _salted(keys: bytes, group: Any) -> bytes:
     return (int.from_bytes(keys) ^ int.from_bytes(salt * (len(keys) // KEY_BYTES))).to_bytes(len(keys))
 
 
+def _recurring(signatures: Sequence[Signature], copies: int) -> list[dict[int, bytes]]:
+    """Each signature's keys, by place, less most of those that don't occur `copies` times in all."""
+    import numpy as np  # it is slow to import, and most stages don't need it
+
+    keys = np.frombuffer(b"".join(signature.keys for signature in signatures), f"V{KEY_BYTES}")
+    halves = keys.view(np.uint64)[::2]
+    ordered = np.sort(halves)
+    lowest = ordered[: max(0, len(ordered) - copies + 1)]
+    may_recur = np.zeros(8 * len(keys) + 1, bool)  # a hash table with no check for collisions
+    may_recur[lowest[lowest == ordered[copies - 1 :]] % len(may_recur)] = True
+    chosen = np.flatnonzero(may_recur[halves % len(may_recur)])
+
+    starts = np.cumsum([0, *(len(signature.keys) // KEY_BYTES for signature in signatures)])
+    owners = np.searchsorted(starts, chosen, "right") - 1
+    found: list[dict[int, bytes]] = [{} for _ in signatures]
+    for owner, place, key in zip(
+        owners.tolist(), (chosen - starts[owners]).tolist(), keys[chosen].tolist(), strict=True
+    ):
+        found[owner][place] = key
+    return found
+
+
 def _linked(keys: Sequence[Sequence[bytes]]) -> Iterator[list[int]]:
     """The groups of documents that chains of shared keys link."""
     holders = defaultdict(list)
     for number, own in enumerate(keys):
         for key in own:
             holders[key].append(number)
-    for start in range(len(keys)):
+    for start in (number for number, own in enumerate(keys) if own):
         group, unvisited = {start}, [start]
         while unvisited:
             for key in keys[unvisited.pop()]:

@@ -73,10 +73,8 @@ class _Question:
         workers: int | None,
         trust: bool,
     ) -> None:
-        self._record, self._shards = folder.job(), list[ShardSize]()
-        self._texts: dict[
-            str, list[str]
-        ] = {}  # for --eval: before and after the change, and without each rule
+        self._record, self._shards = folder.cleaning_job(), list[ShardSize]()
+        self._texts = dict[str, list[str]]()  # for --eval: BEFORE, AFTER, and without each rule
         self._changes, self._workers = changes.in_words(), workers
         self._old_recipe = recipe_of(self._record, trust)
         self._recipe = changes.made_to(self._old_recipe)

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from shardrun.api import Doc, Resources, Stage, UsageError, is_html
 from shardrun.api.doc import TrackedDoc
-from shardrun.backends.cores import usable_cores
+from shardrun.api.processes import usable_cores
 from shardrun.coordinator.run import chosen_recipe
 from shardrun.formats.items import ItemParser, items_of
 from shardrun.formats.readers.base import Rejected

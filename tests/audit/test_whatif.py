@@ -202,7 +202,9 @@ def test_eval_tells_a_rule_that_removes_good_text_from_one_that_removes_noise(tm
     good = [record["text"] for record in prose(0, 1300, words=200)]  # one vocabulary
     noise = ["9 " + " ".join(f"{rng.getrandbits(30):x}" for _ in range(80)) for _ in range(600)]
     other = [record["text"] for record in prose(1, 600, words=200)]
-    write_shard(tmp_path / "in.jsonl", [*(f"! {text}" for text in good[:800]), *good[800:1000], *noise, *other])
+    write_shard(
+        tmp_path / "in.jsonl", [*(f"! {text}" for text in good[:800]), *good[800:1000], *noise, *other]
+    )
     evaluation = write_shard(tmp_path / "eval.jsonl", good[1000:])
     stages = [regex_filter("^!", name="too_strict"), regex_filter("^9", name="noise")]
     run(tmp_path / "in.jsonl", tmp_path / "out", stages)
