@@ -185,7 +185,7 @@ class _ProfileSink(OutputSink):
         records = [record for _, record in sorted(self._rows)]
         self._rows.clear()
         self._columns.clear()
-        return msgspec.msgpack.encode([Frame.of("", records)] if records else [])
+        return msgspec.msgpack.encode([Frame.of("", records, "parquet")] if records else [])
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,10 @@ class OutputSink(Sink):
         return lookup(Doc("", "", "", unseen_fields(doc)), field) if label is None else label
 
     def take_part(self) -> bytes:
-        frames = [Frame.of(folder, records) for folder, records in self._records.items()]
+        frames = [
+            Frame.of(folder, records, self._settings.output_format)
+            for folder, records in self._records.items()
+        ]
         self._records.clear()
         return msgspec.msgpack.encode(frames)
 

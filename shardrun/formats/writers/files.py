@@ -1,7 +1,6 @@
 """The output formats. Workers make zstd frames of JSON Lines; a writer makes a shard's files from them."""
 
 import functools
-import gzip
 import json
 import threading
 import urllib.parse
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 import zstandard
+from zlib_ng import gzip_ng
 
 from shardrun.api import UsageError, require, suggest
 from shardrun.api.compression import decompressed
@@ -25,6 +25,7 @@ from shardrun.storage.json_text import dumps, loads
 
 OUTPUT_FORMATS = ("jsonl.zst", "jsonl.gz", "parquet")
 ZSTD_LEVEL = 3
+_INTERIM_LEVEL = -5  # of frames that are to become another format
 MOST_SPLITS = 250  # of one shard; each holds files open
 UNLABELLED = "_none"
 
@@ -43,10 +44,11 @@ class Frame(NamedTuple):
     content: bytes
 
     @classmethod
-    def of(cls, folder: str, records: list[bytes]) -> "Frame":
+    def of(cls, folder: str, records: list[bytes], output_format: str) -> "Frame":
         lines, scanner = b"\n".join([*records, b""]), Scanner()
         scanner.add(lines)
-        return cls(folder, dumps(msgspec.to_builtins(scanner.schema())), compress(lines))
+        level = ZSTD_LEVEL if output_format == "jsonl.zst" else _INTERIM_LEVEL
+        return cls(folder, dumps(msgspec.to_builtins(scanner.schema())), compress(lines, level))
 
 
 @functools.cache
@@ -74,7 +76,7 @@ def write_lines(blocks: Iterable[bytes], output_format: str, draft: Draft) -> No
     if output_format == "jsonl.zst":
         draft.writelines(map(compress, blocks))
         return
-    with gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=draft, mtime=0) as file:
+    with gzip_ng.GzipNGFile(filename="", mode="wb", compresslevel=6, fileobj=draft, mtime=0) as file:
         file.writelines(blocks)
 
 
