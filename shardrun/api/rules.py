@@ -48,6 +48,28 @@ class Label(NamedTuple):
     about: str
 
 
+class Check(NamedTuple):
+    """A rule that is on, with its limits filled in."""
+
+    rule: Rule
+    measure: str
+    low: float
+    high: float
+    scale: Scale  # empty for a flag
+
+    @property
+    def is_flag(self) -> bool:
+        return self.rule.min is None and self.rule.max is None
+
+    def fails(self, value: float | None) -> bool:
+        return value is not None and not self.low <= value <= self.high
+
+    def limit_passed(self, value: float) -> float | None:
+        if self.is_flag:
+            return None
+        return self.low if value < self.low or self.rule.max is None else self.high
+
+
 class Finding(msgspec.Struct, gc=False):
     """What a stage measured on one document, and what it would change if the document is kept."""
 
@@ -70,25 +92,5 @@ class Finding(msgspec.Struct, gc=False):
     """A new id for the document."""
     keys: Mapping[str, str] | None = None
     """New names for keys of `meta`, at any depth. The paths in `fields` have the old ones."""
-
-
-class Check(NamedTuple):
-    """A rule that is on, with its limits filled in."""
-
-    rule: Rule
-    measure: str
-    low: float
-    high: float
-    scale: Scale  # empty for a flag
-
-    @property
-    def is_flag(self) -> bool:
-        return self.rule.min is None and self.rule.max is None
-
-    def fails(self, value: float | None) -> bool:
-        return value is not None and not self.low <= value <= self.high
-
-    def limit_passed(self, value: float) -> float | None:
-        if self.is_flag:
-            return None
-        return self.low if value < self.low or self.rule.max is None else self.high
+    checks: tuple[Check, ...] | None = None
+    """The limits for this document, such as its language's, if they aren't the stage's own."""

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from shardrun.api.doc import Doc
+from shardrun.api.step import Step
 
 Stage = Callable[[Iterator[Doc]], Iterator[Doc]]
 
@@ -23,7 +25,24 @@ class Composed:
 
 def compose(*stages: Stage) -> Stage:
     """One lazy stage that runs the given ones, first to last."""
-    return Composed(stages)
+    return Composed(tuple(in_sequence(_flattened(stages))))
+
+
+def _flattened(stages: Iterable[Stage]) -> Iterator[Stage]:
+    for stage in stages:
+        yield from _flattened(stage.stages) if isinstance(stage, Composed) else (stage,)
+
+
+def in_sequence(stages: Iterable[Any]) -> Iterator[Stage]:
+    """Yield each stage as it is to run after the earlier ones: in the languages that they keep, say."""
+    earlier: list[Step] = []
+    for stage in stages:
+        if isinstance(stage, type) and issubclass(stage, Step):
+            stage = stage()
+        if isinstance(stage, Step):
+            stage = stage.after(earlier)
+            earlier.append(stage)
+        yield stage
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,14 @@ class Step:
     def look_ahead(self, later: Sequence["Step"]) -> None:
         """Learn which declared stages follow this one in the recipe."""
 
+    def after(self, earlier: Sequence["Step"]) -> Self:
+        """The stage to run after these declared ones: itself, or a copy with options that they imply."""
+        return self
+
+    def varying_rules(self) -> Iterable[str]:
+        """For the report: the rules whose limits come with each finding, and depend on the language."""
+        return ()
+
     def private_patterns(self) -> Mapping[str, str]:
         """Regular expressions, by name, for text that no report may show. They aren't shown either."""
         return {}
@@ -173,8 +181,11 @@ class Step:
             self._loaded = True
         return self
 
+    def checks_for(self, finding: Finding) -> tuple[Check, ...]:
+        return self.checks if finding.checks is None else finding.checks
+
     def first_failure(self, finding: Finding) -> Check | None:
-        return first_failure(self.checks, finding.values)
+        return first_failure(self.checks_for(finding), finding.values)
 
     def spares(self, doc: Doc) -> bool:
         """Whether a document that failed a rule is kept all the same."""
@@ -199,7 +210,7 @@ class Step:
     ) -> Iterator[Verdict]:
         """Measure, judge and edit documents, lazily. Every use of a declared stage comes through here."""
         for doc, finding in self.ready()._findings(docs, read_ahead or self.read_ahead):
-            failed = first_failure(self.checks, finding.values, histograms)
+            failed = first_failure(self.checks_for(finding), finding.values, histograms)
             yield doc, finding, failed, None if failed and not self.spares(doc) else self.apply(doc, finding)
 
     def _findings(self, docs: Iterable[Doc], read_ahead: int) -> Iterator[tuple[Doc, Finding]]:

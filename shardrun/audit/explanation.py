@@ -41,6 +41,7 @@ def explain(
     set: Iterable[str] = (),
     skip: Iterable[str] = (),
     language: str | None = None,
+    profiles: str | os.PathLike[str] | None = None,
     text_key: str = "text",
 ) -> Explanation:
     """Take a text, a dict or a Doc through a recipe. The result has every rule's verdict, and the edits.
@@ -50,7 +51,9 @@ def explain(
     doc = ItemParser("explain", Settings(text_key)).parse(item, 1)
     if not isinstance(doc, Doc):
         raise UsageError(f"The item is no document: {doc.message}.")
-    chain = chosen_recipe(recipe, stages).changed(set, skip, language).for_pages(is_html(doc)).build()
+    chain = (
+        chosen_recipe(recipe, stages).changed(set, skip, language, profiles).for_pages(is_html(doc)).build()
+    )
     if is_html(doc):
         check_pages_are_extracted(chain, "The item")
     return explain_doc(doc, chain, text_key)
@@ -100,7 +103,7 @@ def _through(step: Step, doc: Doc, told: StageVerdict, later: Sequence[Step], re
         told.labels = told.labels or dict(finding.labels or {})
         if spared_result is None:
             told.edits, spared_result = dict(finding.edits or {}), result
-        for check in judge.checks:
+        for check in judge.checks_for(finding):
             verdict = SPARED if result is not None else FAILS
             verdicts[check.rule.name] = _verdict(check, finding, verdict if check is failed else PASSES)
             if check is failed:

@@ -71,15 +71,17 @@ class Changes(NamedTuple):
     sets: Iterable[str] = ()
     removed: Iterable[str] = ()
     language: str | None = None
+    profiles: str | None = None
 
     def made_to(self, recipe: Recipe) -> Recipe:
         recipe = Recipe.load(self.recipe) if self.recipe else recipe
-        recipe = recipe.changed(self.sets, language=self.language)
+        recipe = recipe.changed(self.sets, language=self.language, profiles=self.profiles)
         # Rules first, in case their stage goes too.
         for name in sorted(dict.fromkeys(self.removed), key=lambda name: "." not in name):
             recipe = without(recipe, name)
         return recipe
 
     def in_words(self) -> list[str]:
-        named = [f"{name} {value}" for name in ("recipe", "language") if (value := getattr(self, name))]
+        options = "recipe", "language", "profiles"
+        named = [f"{name} {value}" for name in options if (value := getattr(self, name))]
         return [*named, *self.sets, *(f"without {name}" for name in self.removed)]

@@ -37,6 +37,7 @@ def whatif(
     set: Iterable[str] = (),
     without: Iterable[str] = (),
     language: str | None = None,
+    profiles: str | None = None,
     sample: int | None = None,
     all: bool = False,
     seed: int = 0,
@@ -52,7 +53,7 @@ def whatif(
     """
     if sample is not None and (sample < 1 or all):
         raise UsageError("Give a sample of at least one document, or all=True, and not both.")
-    changes = Changes(os.fspath(recipe) if recipe else None, tuple(set), tuple(without), language)
+    changes = Changes(os.fspath(recipe) if recipe else None, tuple(set), tuple(without), language, profiles)
     try:
         question = _Question(OutputFolder(out), changes, math.inf if all else sample, seed, workers, trust)
         likeness = Likeness(eval, eval_fields, question.chars_tried, seed) if eval else None

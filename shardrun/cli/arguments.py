@@ -53,4 +53,12 @@ def add_recipe(parser: argparse.ArgumentParser, default_in_words: str = DEFAULT_
     )
     add_set(group)
     group.add_argument("--skip", action="append", default=[], metavar="STAGE", help="leave a stage out")
-    group.add_argument("--language", metavar="CODE", help="adapt the recipe to a language, such as de or zh")
+    add_language(group)
+
+
+def add_language(parser: argparse._ActionsContainer) -> None:
+    add = parser.add_argument
+    add(
+        "--language", metavar="CODE|auto", help="keep a language (de), some (de,zh) or all, each by its rules"
+    )
+    add("--profiles", metavar="PATH", help="FineWeb-2's limits for each language: a folder or an archive")

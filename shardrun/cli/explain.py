@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
     recipe = (
         recipe_of(job, args.trust) if job and not args.recipe else Recipe.load(args.recipe or DEFAULT_RECIPE)
     )
-    recipe = recipe.changed(args.set, args.skip, args.language)
+    recipe = recipe.changed(args.set, args.skip, args.language, args.profiles)
     doc = _from_job(folder, args.id) if job else _from_file(args, recipe)
     chain = recipe.for_pages(is_html(doc)).build()
     if is_html(doc) and not job:

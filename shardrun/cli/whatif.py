@@ -13,7 +13,7 @@ import argparse
 from typing import Any
 
 from shardrun.audit.whatif import SAMPLE_DOCS, whatif
-from shardrun.cli.arguments import add_out, add_set, add_trust, names, positive
+from shardrun.cli.arguments import add_language, add_out, add_set, add_trust, names, positive
 from shardrun.coordinator.run import JobFailed
 from shardrun.report.words import json_for_terminal
 from shardrun.terminal import tell
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     change.add_argument(
         "--without", action="append", default=[], metavar="STAGE[.RULE]", help="take a stage or a rule away"
     )
-    change.add_argument("--language", metavar="CODE", help="adapt the recipe to a language")
+    add_language(change)
     group = parser.add_argument_group("the answer")
     size = group.add_mutually_exclusive_group().add_argument
     size("--sample", type=positive, metavar="N", help=f"try N documents (default: up to {SAMPLE_DOCS:,})")

@@ -55,6 +55,7 @@ def clean(
     set: Iterable[str] = (),
     skip: Iterable[str] = (),
     language: str | None = None,
+    profiles: str | os.PathLike[str] | None = None,
     text_key: str = "text",
     id_key: str = "id",
 ) -> "Cleaned[Item]":
@@ -62,7 +63,7 @@ def clean(
 
     The other arguments are those of `run`.
     """
-    chosen = chosen_recipe(recipe, stages).changed(set, skip, language)
+    chosen = chosen_recipe(recipe, stages).changed(set, skip, language, profiles)
     return Cleaned(items, chosen, Settings(text_key, id_key))
 
 
@@ -128,7 +129,7 @@ class Cleaned(Generic[Item]):
             batches = through(self._worker, named, batches)
         try:
             for batch in batches:
-                self._account.count(self._account.tally.kept, batch.docs)
+                self._account.keep(batch.docs)
                 yield from map(self._parser.item_of, batch.docs)
         except StageError as error:
             cause = error.__cause__ or error

@@ -24,6 +24,7 @@ def profile(
     set: Iterable[str] = (),
     skip: Iterable[str] = (),
     language: str | None = None,
+    profiles: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Profile:
     """Measure `inputs` into the folder `out`, or finish doing so, and return the report.
@@ -35,7 +36,7 @@ def profile(
     for name in options.keys() & _OF_CLEANED_OUTPUT:
         raise UsageError(f"profile() has no option {name!r}: it writes measures, and always as Parquet.")
     given = Recipe.load(recipe or DEFAULT_RECIPE) if stages is None else Recipe.of_stages(stages)
-    measured = _with_language(_measurable(given.changed(set, skip, language)))
+    measured = _with_language(_measurable(given.changed(set, skip, language, profiles)))
     return cast(Profile, run(inputs, out, recipe=measured, output_format="parquet", profile=True, **options))
 
 
@@ -53,6 +54,13 @@ def _with_language(recipe: Recipe) -> Recipe:
     """The recipe with a stage that names each document's language, after its extractors, if it has none."""
     identifier, entries = builtin_stage("lang_filter"), list(recipe.entries)
     if not any(entry.maker is identifier for entry in entries):
+        # The rules stay those of a job with this recipe, which wouldn't follow the new stage's labels.
+        entries = [
+            entry._replace(options={"language": "en", **entry.options})
+            if entry.declares("languages")
+            else entry
+            for entry in entries
+        ]
         options = {"model": "langid", "langs": None, "min_conf": None, "off": ["other_language"]}
         place = max((place for place, entry in enumerate(entries, 1) if entry.maker.extracts), default=0)
         entries.insert(place, Entry("language_id", "lang_filter", identifier, options))

@@ -58,6 +58,7 @@ def run(
     set: Iterable[str] = (),
     skip: Iterable[str] = (),
     language: str | None = None,
+    profiles: str | os.PathLike[str] | None = None,
     base_url: str | None = None,
     workers: int | None = None,
     backend: str = "local",
@@ -83,7 +84,7 @@ def run(
     folder, reused = OutputFolder(out), _folders_to_reuse(reuse)
 
     # What the job is. The stages decide which files are read, and pages among those may add an extractor.
-    recipe = recipe.changed(set, skip, language)
+    recipe = recipe.changed(set, skip, language, profiles)
     wanted = _wanted_by(recipe, _checked(settings))
     found = inputs if isinstance(inputs, Inputs) else find_inputs(inputs, folder, base_url, wanted)
     check_is_ours(folder)

@@ -62,6 +62,10 @@ def describe_stage(named: NamedStage) -> StageRecord:
                 limit if math.isfinite(limit) else None for limit in (check.low, check.high)
             )
             rule.scale = check.rule.scale
+    for varying in (rule for rule in step.rules if rule.name in step.varying_rules()):
+        rules[varying.name] = RuleRecord(
+            varying.about, varying.measure, scale=varying.scale, by_language=True
+        )
     return StageRecord(
         named.name,
         summary(type(step)),

@@ -84,6 +84,7 @@ class RuleRecord(Struct):
     min: float | None = None
     max: float | None = None
     scale: tuple[float, ...] = ()  # empty for a flag
+    by_language: bool = False  # if so, it has no one limit
 
 
 class StageRecord(Struct):

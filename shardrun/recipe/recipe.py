@@ -11,11 +11,16 @@ from typing import Any, NamedTuple, Self
 from shardrun.api import HTML, Step, UsageError, suggest
 from shardrun.api.condition import parse_value
 from shardrun.api.nested import map_leaves, with_path
-from shardrun.api.stage import Composed, PerDocument
+from shardrun.api.stage import Composed, PerDocument, in_sequence
 from shardrun.recipe import catalog
 from shardrun.recipe.chain import NamedStage, named_stages, number_repeats
 
 IF_NEEDED = "if_needed"  # in a [[stage]] that extracts pages: leave it out of a job that has none
+_SHARED_OPTIONS = (
+    "language",
+    "profiles",
+    "languages",
+)  # at the top of a recipe, for all stages that have them
 
 
 class Entry(NamedTuple):
@@ -54,10 +59,11 @@ class Recipe(NamedTuple):
             raise UsageError(f"The recipe {name} is not UTF-8. Save it as UTF-8.") from None
         except (OSError, tomllib.TOMLDecodeError) as error:
             raise UsageError(f"Can't read the recipe {name}: {error}") from None
-        for key in table.keys() - {"stage"}:
+        for key in table.keys() - {"stage", *_SHARED_OPTIONS}:
             raise UsageError(f"{name} has the key {key!r} outside any stage. Start each with [[stage]].")
         folder = Path.cwd() if name in builtin else Path(name).absolute().parent
-        return cls.of_tables(os.path.basename(name), table.get("stage", []), folder)
+        recipe = cls.of_tables(os.path.basename(name), table.pop("stage", []), folder)
+        return recipe._with_shared(table, folder, override=False)
 
     @classmethod
     def of_tables(cls, name: str, tables: Any, folder: Path) -> Self:
@@ -119,14 +125,28 @@ class Recipe(NamedTuple):
         new = _anchored(old._replace(options=with_path(old.options, option.split("."), value)), Path.cwd())
         return self._replace(entries=tuple(new if entry is old else entry for entry in self.entries))
 
-    def changed(
-        self, sets: Iterable[str] = (), skip: Iterable[str] = (), language: str | None = None
-    ) -> Self:
-        """The recipe after --language, --set and --skip, in that order."""
-        recipe = self
+    def _with_shared(self, options: Mapping[str, Any], folder: Path, override: bool) -> Self:
+        """The recipe with each of these options given to every stage that has it."""
+        entries = []
         for entry in self.entries:
-            if language and entry.declares("language"):
-                recipe = recipe.with_option(entry.name, "language", language)
+            declared = {key: value for key, value in options.items() if entry.declares(key)}
+            shared = _anchored(entry._replace(options=declared), folder).options
+            merged = {**entry.options, **shared} if override else {**shared, **entry.options}
+            entries.append(entry._replace(options=merged))
+        return self._replace(entries=tuple(entries))
+
+    def changed(
+        self,
+        sets: Iterable[str] = (),
+        skip: Iterable[str] = (),
+        language: str | None = None,
+        profiles: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """The recipe after --language and --profiles, --set and --skip, in that order."""
+        if profiles and not any(entry.declares("profiles") for entry in self.entries):
+            raise UsageError(f"No stage of the recipe {self.name} reads --profiles.")
+        shared = {"language": language, "profiles": profiles and os.fspath(profiles)}
+        recipe = self._with_shared({key: value for key, value in shared.items() if value}, Path.cwd(), True)
         for assignment in sets:
             target, equals, value = assignment.partition("=")
             stage, dot, option = target.strip().partition(".")
@@ -152,7 +172,9 @@ class Recipe(NamedTuple):
 
     def build(self) -> tuple[NamedStage, ...]:
         """The chain of stages. It is the one for text, unless `for_pages` has said otherwise."""
-        return number_repeats(named for entry in self.for_pages(False).entries for named in entry.build())
+        chain = [named for entry in self.for_pages(False).entries for named in entry.build()]
+        stages = in_sequence(named.stage for named in chain)
+        return number_repeats(named._replace(stage=stage) for named, stage in zip(chain, stages, strict=True))
 
 
 def _attribute(module: Any, name: str, file: str) -> Any:

@@ -19,6 +19,7 @@ from shardrun.output.records import (
     input_warnings,
 )
 from shardrun.output.tally import Amount, Change, StageTally, Tally, merge
+from shardrun.report.languages import LanguageRow, language_rows, language_warnings
 from shardrun.report.quantiles import Quantiles, quantiles_of
 from shardrun.terminal import some
 
@@ -40,6 +41,7 @@ class RuleRow(Size, kw_only=True):
     measure: str = ""
     min: float | None = None
     max: float | None = None
+    by_language: bool = False  # if so, it has no one limit
     spared: int = 0  # failed the rule, but were kept by `bypass` or `drop = false`
     edges: tuple[float, ...] = ()
     histogram: list[int] = []  # of the documents that reached the rule; one bin more than there are edges
@@ -116,6 +118,7 @@ class Funnel(Struct):
     dropped: Size
     kept: Size
     stages: list[StageRow]
+    by_language: dict[str, LanguageRow]  # the commonest first
     failures: list[FailedShard]
     skipped: dict[str, str]
     unread: dict[str, UnreadFiles]  # by kind
@@ -152,7 +155,10 @@ def make_funnel(job: JobRecord, plan: PlanRecord, receipts: Iterable[Receipt]) -
     total, rejected, masker = Tally(), list[RejectedLine](), masker_of(job)
     done, keys, version_sets = set(), set(plan.keys), set()
     knows_fields = True  # a receipt of format 1 doesn't say which fields it saw
+    knows_languages = True  # nor does an older one count its documents by language
     for receipt in receipts:
+        labelled = any(stage.labels.get("language") for stage in receipt.tally.stages.values())
+        knows_languages &= bool(receipt.tally.languages) or not labelled
         knows_fields &= bool(receipt.tally.fields) or not receipt.tally.kept.docs
         keys.add(receipt.key)
         done |= set() if receipt.outdated or receipt.key in plan.failures else {receipt.key}
@@ -187,6 +193,7 @@ def make_funnel(job: JobRecord, plan: PlanRecord, receipts: Iterable[Receipt]) -
     if plan.stray_files:
         names = some(masker.value(plan.stray_files[:5]), total=len(plan.stray_files))
         doubts.append(f"No figure here includes these files of data/, which have no receipt: {names}.")
+    languages = language_rows(total.languages if knows_languages else {}, masker)
     dropped, added = Amount(), Amount()
     for tally in total.stages.values():
         merge(added, tally.added)
@@ -203,11 +210,12 @@ def make_funnel(job: JobRecord, plan: PlanRecord, receipts: Iterable[Receipt]) -
         dropped=_size(dropped, with_tokens),
         kept=_size(total.kept, with_tokens),
         stages=stages,
+        by_language=languages,
         failures=failures,
         skipped={masker.text(source): reason for source, reason in plan.skipped.items()},
         unread=unread,
         doubts=doubts,
-        warnings=doubts + _warnings(stages, total.parsed.docs),
+        warnings=doubts + _warnings(stages, total.parsed.docs) + language_warnings(languages),
         settings=masker.value(msgspec.to_builtins(job.settings)),
         versions=_versions(job, version_sets),
         seconds=round(total.nanoseconds / 1e9, 3),
@@ -276,6 +284,7 @@ def _rule_row(name: str, rule: RuleRecord, tally: StageTally, with_tokens: bool)
         measure=rule.measure,
         min=rule.min,
         max=rule.max,
+        by_language=rule.by_language,
         spared=tally.spared.get(name, 0),
         edges=rule.scale if bins else (),
         histogram=[bins.get(str(index), 0) for index in range(len(rule.scale) + 1)] if bins else [],
@@ -285,7 +294,7 @@ def _rule_row(name: str, rule: RuleRecord, tally: StageTally, with_tokens: bool)
 def _warnings(stages: list[StageRow], documents: int) -> list[str]:
     return [
         f"{stage.name}.{name} alone dropped {rule.docs / documents:.0%} of the input. Check that it suits "
-        "this corpus; if the corpus isn't English, pass --language."
+        "this corpus; if the corpus isn't English, pass --language CODE, or --language auto."
         for stage in stages
         for name, rule in stage.rules.items()
         if rule.docs > _SUSPECT_SHARE * documents > 0

@@ -11,6 +11,7 @@ from shardrun.terminal import plural, some
 
 _LABELS_TO_SHOW = 8
 _LINES_TO_LIST = 10
+_LANGUAGES_TO_SHOW = 20
 
 
 class Row(NamedTuple):
@@ -36,6 +37,8 @@ def limit_of(rule: RuleRow) -> str:
     """Describe when a rule drops a document, as in "< 50"."""
     if not rule.on:
         return "off"
+    if rule.by_language:
+        return "by language"
     sides = (("<", rule.min), (">", rule.max))
     return " or ".join(f"{sign} {exact(limit)}" for sign, limit in sides if limit is not None)
 
@@ -56,7 +59,13 @@ def headline(funnel: Funnel) -> str:
 
 
 def tables(funnel: Funnel, every_rule: bool, with_times: bool = True) -> list[TextTable]:
-    made = [_drops(funnel, every_rule), _edits(funnel), scores_table(funnel), *[_times(funnel)] * with_times]
+    made = [
+        _drops(funnel, every_rule),
+        _languages(funnel, every_rule),
+        _edits(funnel),
+        scores_table(funnel),
+        *[_times(funnel)] * with_times,
+    ]
     return [table for table in made if table.rows]
 
 
@@ -105,6 +114,26 @@ def _dropped(stage: StageRow) -> tuple[int, int, int]:
         sum(rule.chars for rule in rules),
         sum(rule.tokens or 0 for rule in rules),
     )
+
+
+def _languages(funnel: Funnel, every_rule: bool) -> TextTable:
+    """The largest languages with their main loss; or with `every_rule`, all of them with each loss."""
+    languages = list(funnel.by_language.items()) if len(funnel.by_language) > 1 else []
+    shown = len(languages) if every_rule else _LANGUAGES_TO_SHOW
+    rows = []
+
+    def row(name: str, cause: str, docs: int, kept: int) -> Row:
+        return Row([name, cause, f"{docs:,}", f"{docs - kept:,}", f"{kept:,}", percent(kept, docs)])
+
+    for name, language in languages[:shown]:
+        rows.append(row(name, "" if every_rule else language.main_cause, language.docs, language.kept))
+        for rule, docs in language.dropped.items() if every_rule else ():
+            rows.append(Row(["", rule, "", f"{docs:,}", "", ""], inner=True))
+    if rest := [language for _, language in languages[shown:]]:
+        docs, kept = sum(language.docs for language in rest), sum(language.kept for language in rest)
+        rows.append(row(f"{len(rest):,} more", "", docs, kept))
+    cause = "dropped by" if every_rule else "lost most to"
+    return TextTable("By language", ["Language", cause, "docs", "dropped", "kept", "of its docs"], rows)
 
 
 def _edits(funnel: Funnel) -> TextTable:

@@ -9,7 +9,7 @@ from shardrun.api.doc import TrackedDoc, default_id, has_field
 from shardrun.formats.readers.base import Rejected
 from shardrun.output.ledger import LedgerWriter
 from shardrun.output.masking import ledger_id
-from shardrun.output.tally import Amount, StageTally, Tally, merge
+from shardrun.output.tally import KEPT, Amount, StageTally, Tally, merge
 from shardrun.worker.examples import ExamplePicker
 from shardrun.worker.worker import Worker
 
@@ -47,6 +47,11 @@ class Account:
         if self._worker.tokenizer:
             amount.tokens += self._worker.count_tokens(texts)
 
+    def keep(self, docs: Sequence[TrackedDoc]) -> None:
+        self.count(self.tally.kept, docs)
+        for doc in docs:
+            self._count_language(doc, KEPT)
+
     def drop(
         self,
         doc: TrackedDoc,
@@ -55,11 +60,20 @@ class Account:
         value: float | None = None,
         limit: float | None = None,
         detail: Mapping[str, Any] | None = None,
+        notes: Mapping[str, Any] | None = None,
     ) -> None:
         rules = self.stage(stage).rules
         self.count(rules.get(rule) or rules.setdefault(rule, Amount()), [doc])
         self.ledger.add((doc.history.origin.line, own_id(doc), stage, rule, value, limit, detail))
         self.examples.dropped(f"{stage}.{rule}", doc, value, limit)
+        self._count_language(doc, f"{stage}.{rule}", notes)
+
+    def _count_language(self, doc: TrackedDoc, fate: str, notes: Mapping[str, Any] | None = None) -> None:
+        """Count a document under the `lang` that a stage gave it, or would have given it in `notes`."""
+        earlier = doc.meta.get("lang") if "lang" in doc.history.annotated else None
+        if isinstance(language := notes.get("lang", earlier) if notes else earlier, str):
+            fates = self.tally.languages.get(language) or self.tally.languages.setdefault(language, {})
+            fates[fate] = fates.get(fate, 0) + 1
 
     def reject(self, row: Rejected, doc_id: str | None = None) -> None:
         self.tally.rejected[row.reason] = self.tally.rejected.get(row.reason, 0) + 1

@@ -55,9 +55,8 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
             if failed and result is None:
                 value = None if failed.is_flag else finding.values[failed.measure]
                 limit = None if value is None else failed.limit_passed(value)
-                account.drop(
-                    cast(TrackedDoc, doc), named.name, failed.rule.name, value, limit, finding.detail
-                )
+                cause = named.name, failed.rule.name, value, limit
+                account.drop(cast(TrackedDoc, doc), *cause, finding.detail, finding.notes)
                 continue
             if failed:
                 tally.spared[failed.rule.name] = tally.spared.get(failed.rule.name, 0) + 1

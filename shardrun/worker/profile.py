@@ -96,7 +96,7 @@ class _Measuring(Step):
         values = measures.values[step.name] = {
             rule.measure: finding.values.get(rule.measure) for rule in step.rules
         }
-        failed = [check for check in step.checks if first_failure((check,), values, histograms)]
+        failed = [check for check in step.checks_for(finding) if first_failure((check,), values, histograms)]
         measures.failures += [
             _Failure(step.name, check, values[check.measure], doc, not step.spares(doc))
             for check in failed  # type: ignore[arg-type]

@@ -108,7 +108,7 @@ class OutputSink(Sink):
         self._fields = {option: sorted({*names} - not_in_meta) for option, names in named.items() if names}
 
     def add(self, docs: list[TrackedDoc], account: Account) -> None:
-        account.count(account.tally.kept, docs)
+        account.keep(docs)
         account.look_for_fields(self._fields, docs)
         account.examples.kept(docs)
         try:

@@ -21,6 +21,7 @@ def build_filters(table: Mapping[str, Any], lm: Any = None) -> Stage:
 
     The table's keys are min_chars, max_chars, langs, lang_min_conf, gopher (thresholds by name),
     repetition (n, max_frac) and ppl (max_ppl). A mistake in it raises ValueError at once.
+    The rules are English ones, whatever `langs` keeps.
     """
     _checked("The filters' table", table, _KEYS)
 
@@ -31,8 +32,10 @@ def build_filters(table: Mapping[str, Any], lm: Any = None) -> Stage:
         normalize_unicode(),
         length_filter(**given(min_chars="min_chars", max_chars="max_chars")),
         lang_filter(**given(min_conf="lang_min_conf", langs="langs")),
-        gopher_rules(**_checked("gopher", table.get("gopher", {}), _THRESHOLDS)),
-        repetition_filter(**_checked("repetition", table.get("repetition", {}), ("n", "max_frac"))),
+        gopher_rules(language="en", **_checked("gopher", table.get("gopher", {}), _THRESHOLDS)),
+        repetition_filter(
+            language="en", **_checked("repetition", table.get("repetition", {}), ("n", "max_frac"))
+        ),
     ]
     if "ppl" in table:
         if lm is None:

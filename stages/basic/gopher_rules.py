@@ -1,15 +1,14 @@
-from collections.abc import Mapping
 from itertools import repeat
 from typing import Any
 
 from shardrun.api import COUNTS, Count, Doc, Finding, Ratio, Resources, Rule, Share, linear
 
-from ..language.profiles import all_profiles
+from ..language.profiles import built_in
 from ..text.char_kinds import lower_case, with_odd_capitals_lowered
 from ..text.splitting import EDGE, LETTER, Lexicon
 from .spaced_words import WordStep
 
-GOPHER_STOPWORDS = frozenset(all_profiles()["en"].stop_words.split())
+GOPHER_STOPWORDS = frozenset(built_in()["en"]["stop_words"])
 BULLETS = ("•", "‣", "◦", "-", "*")
 ELLIPSES = ("...", "…")
 
@@ -72,16 +71,12 @@ class gopher_rules(WordStep):
         ),
     )
 
-    def defaults(self) -> Mapping[str, Any]:
-        limits = ("min_mean_word_len", "max_mean_word_len", "min_alpha_words")
-        return {limit: getattr(self.profile, limit) for limit in limits}
-
     def load(self, resources: Resources) -> None:
         super().load(resources)
-        self._stopwords = Lexicon(dict.fromkeys(self.profile.stop_words.split(), ()), columns=0)
+        self._stopwords = Lexicon(dict.fromkeys(self.profile.stop_words, ()), columns=0)
         self._words = self.splitter(_role_of)
 
-    def measure(self, doc: Doc) -> Finding:
+    def measure_in_language(self, doc: Doc) -> Finding:
         text, spaced = doc.text, self.segmented(doc.text)
         words, lowered = self._words(spaced), with_odd_capitals_lowered(spaced)
         stop_words, _ = self._stopwords.weigh(words if lowered is spaced else self._words(lowered))
@@ -101,7 +96,7 @@ class gopher_rules(WordStep):
                 "share_of_lines_with_a_bullet": bullets / max(len(lines), 1),
                 "share_of_lines_ending_in_an_ellipsis": cut_off / max(len(lines), 1),
                 "share_of_words_with_a_letter": with_a_letter,
-                "stop_words": stop_words,
+                "stop_words": stop_words if self.profile.stop_words else None,
             }
         )
 
@@ -112,8 +107,10 @@ GOPHER_RULES = tuple(rule.name for rule in gopher_rules.rules)
 def gopher_reasons(text: str, **thresholds: Any) -> list[str]:
     """The name of every rule that `text` fails, in the order of GOPHER_RULES."""
     stage = gopher_rules(**thresholds).ready()
-    values = stage.measure(Doc("", "", text)).values
-    return [check.rule.name for check in stage.checks if check.fails(values[check.measure])]
+    finding = stage.measure(Doc("", "", text))
+    return [
+        check.rule.name for check in stage.checks_for(finding) if check.fails(finding.values[check.measure])
+    ]
 
 
 def _role_of(char: str) -> tuple[str, int]:

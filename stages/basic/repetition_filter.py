@@ -23,7 +23,7 @@ class repetition_filter(WordStep):
         super().load(resources)
         self._words = self.splitter(as_it_is)
 
-    def measure(self, doc: Doc) -> Finding:
+    def measure_in_language(self, doc: Doc) -> Finding:
         words = self._words(self.segmented(doc.text))
         return Finding({"share_of_characters_in_repeats": _repeated_share(words, self.n)})
 

@@ -2,13 +2,9 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 
-from shardrun.api import Resources
-
-from ..language.profiles import LanguageStep
-from ..text import segmenters
+from ..language.language_step import LanguageStep
 from ..text.splitting import FILLER, GAP, Splitter
 
 _IN_WORD = re.compile(r"\w").match
@@ -17,22 +13,14 @@ Role = Callable[[str], tuple[str, int]]
 
 
 class WordStep(LanguageStep):
-    """The base of stages whose words are `text.split()`, after segmenting Chinese and Japanese."""
-
-    def prepare(self) -> Iterable[Path]:
-        self.ready()
-        return ()
-
-    def load(self, resources: Resources) -> None:
-        name = self.profile.segmenter
-        self._segment: segmenters.Segmenter | None = getattr(segmenters, name)() if name else None
+    """The base of stages whose words are `text.split()`, after segmenting a script that has no spaces."""
 
     def segmented(self, text: str) -> str:
-        return self._segment(text) if self._segment else text
+        return self.analyze.segment(text) if self.analyze.segment else text
 
     def splitter(self, role_of: Role) -> Splitter:
         """A splitter at whitespace, for segmented texts. `role_of` describes the other characters."""
-        return spaced_splitter(role_of, is_segmented=bool(self._segment))
+        return spaced_splitter(role_of, is_segmented=bool(self.analyze.segment))
 
 
 def as_it_is(char: str) -> tuple[str, int]:

@@ -1,23 +1,29 @@
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from shardrun.api import Doc, File, Finding, Label, Positive, Resources, Rule, Share, Step, UsageError, option
+from shardrun.api import Doc, File, Finding, Label, Positive, Resources, Rule, Share, UsageError, option
+from shardrun.api.rules import Check
 
+from ..text.scripts import LATIN, TOLD_BY_LETTERS, script_of
 from .identifier import open_identifier
-from .language_codes import Language, parse_language
+from .language_codes import AUTO, Language, is_language_tag, parse_language, tags_in
+from .language_step import LanguageStep, ProfiledStep
 from .vote import UNDETERMINED
 
 _NO_GUESS = (Language(UNDETERMINED), 0.0)
+_NO_LANGUAGE = "zxx"  # a model's label for text such as code or rows of figures
 _LISTED_LANGUAGES = 30
 _VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7]")
 
 
-class lang_filter(Step):
+class lang_filter(ProfiledStep):
     """Keep documents in the given languages.
 
     It records `lang` and `lang_conf`, and `lang_script` from a model that names scripts, as GlotLID does.
+    Later stages judge each document that it keeps by the rules of that document's language.
     """
 
     min_conf: Share | None = 0.65
@@ -29,7 +35,7 @@ class lang_filter(Step):
     )
     top_k: Positive = option(1, "Above 1, record this many languages and their scores as `lang_top`.")
     language: str | None = option(
-        None, "The default for `langs`. If it isn't English, `model` defaults to langid."
+        None, "The default for `langs`: de, de,zh or auto. If it isn't English, `model` defaults to langid."
     )
     ignore_vowel_points: bool = option(
         False, "Read Hebrew without them. The default is true if langid is to keep Hebrew."
@@ -47,11 +53,11 @@ class lang_filter(Step):
     labels = (Label("language", "The likeliest language of each document."),)
 
     def defaults(self) -> Mapping[str, Any]:
-        defaults: dict[str, Any] = {}
+        defaults: dict[str, Any] = dict.fromkeys(self.varying_limits())
         if self.language:
             # The other languages share so many stop words that their vote seldom reaches `min_conf`.
             model = "stopwords" if parse_language(self.language).code == "en" else "langid"
-            defaults = {"langs": (self.language,), "model": model}
+            defaults |= {"langs": tags_in(self.language) or None, "model": model}
         chosen = {"langs": self.langs, "model": self.model} | defaults | self.given
         # langid takes any pointed Hebrew for Biblical.
         keeps_hebrew = any(parse_language(tag).code == "he" for tag in chosen["langs"] or ["he"])
@@ -63,22 +69,40 @@ class lang_filter(Step):
         if self.model == "stopwords":  # the others' languages are in their files, which `prepare` opens
             self.load(Resources())
 
+    def language_for(self, later: LanguageStep) -> str | None:
+        """What it keeps, unless the later stage was given another language than this one was."""
+        if later.given.get("language", self.language) != self.language:
+            return None
+        keeps_any = not self.drop or "other_language" in self.off
+        if keeps_any or self.langs is None or not all(map(is_language_tag, self.langs)):
+            return AUTO
+        return ",".join(self.langs)
+
     def prepare(self) -> Iterable[Path]:
         self.load(Resources())
-        return self._identifier.files
+        for tag in self.all_profiles.tags() if self._checks_of else ():  # so that no file is refused halfway
+            self.all_profiles.find(tag)
+        return [*self._identifier.files, *self.all_profiles.files.paths()]
 
     def load(self, resources: Resources) -> None:
         self._identifier = open_identifier(self.model, self.name)
         known = {*self._identifier.languages, _NO_GUESS[0]}
-        self._wanted = (
-            known if self.langs is None else {one for tag in self.langs for one in self._named(tag, known)}
-        )
+        if self.langs is None:
+            self._wanted = {one for one in known if one.code != _NO_LANGUAGE or self.language != AUTO}
+        else:
+            self._wanted = {one for tag in self.langs for one in self._named(tag, known)}
+        self._wanted_scripts = {one.code for one in self._wanted - known}  # that the model doesn't name
+        self._checks_of = functools.cache(self._checks_in) if self.varying_limits() else None
 
     def _named(self, tag: str, known: set[Language]) -> list[Language]:
         code, script = parse_language(tag)
         scripts = [language for language in known if language.code == code]
         if named := [language for language in scripts if script in (None, language.script)]:
             return named
+        if (
+            Language(code) in known and script in TOLD_BY_LETTERS
+        ):  # the model names no scripts, so the text must show it
+            return [Language(code, None if self.all_profiles.scripts(code) == [script] else script)]
         codes = sorted({language.code for language in self._identifier.languages})
         if scripts:
             remedy = f"Ask for {code!r}, without a script."
@@ -88,6 +112,14 @@ class lang_filter(Step):
             wider = {"stopwords": "langid", "glotlid": None}.get(self.model, "glotlid")
             remedy += f", or use a model that knows more: --set {self.name}.model={wider}." if wider else "."
         raise UsageError(f"{self.name}: the model {self.model} doesn't know the language {tag!r}. {remedy}")
+
+    def _checks_in(self, language: Language) -> tuple[Check, ...] | None:
+        """The checks with a language's own `min_conf`. None if that depends on a script that isn't named."""
+        tag = language.tag if is_language_tag(language.tag) else Language(UNDETERMINED, LATIN).tag
+        if (profile := self.all_profiles.find(tag)) is None:
+            return None
+        least = profile.limits.get("min_conf", self.options["min_conf"].default)
+        return self.with_options(min_conf=least).checks
 
     def measure(self, doc: Doc) -> Finding:
         text = _VOWEL_POINTS.sub("", doc.text) if self.ignore_vowel_points else doc.text
@@ -101,9 +133,16 @@ class lang_filter(Step):
                 {"lang": guess.code, "conf": score} | ({"script": guess.script} if guess.script else {})
                 for guess, score in ranking[: self.top_k]
             ]
+        is_wanted = language in self._wanted or (
+            language.code in self._wanted_scripts and Language(language.code, script_of(text)) in self._wanted
+        )
+        checks = self._checks_of(language) if self._checks_of else self.checks
+        if checks is None and self._checks_of:
+            checks = self._checks_of(Language(language.code, script_of(text)))
         return Finding(
-            {"other_language": language not in self._wanted, "confidence": confidence},
+            {"other_language": not is_wanted, "confidence": confidence},
             labels={"language": language.code},
             notes=notes,
             detail={"lang": language.code},
+            checks=checks,
         )

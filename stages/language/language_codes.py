@@ -3,6 +3,10 @@
 import re
 from typing import NamedTuple
 
+from shardrun.api import UsageError
+
+AUTO = "auto"
+
 
 def _pairs(text: str) -> dict[str, str]:
     return {pair[:-3]: pair[-2:] for pair in text.split()}
@@ -36,6 +40,31 @@ _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_](?:[a-z]{2}|\d{3}))?",
 class Language(NamedTuple):
     code: str
     script: str | None = None
+
+    @property
+    def tag(self) -> str:
+        code = "gsw" if self.code == "als" else self.code  # Alemannic's own code; see `parse_language`
+        return f"{code}_{self.script}" if self.script else code
+
+    def notes(self) -> dict[str, str]:
+        return {"lang": self.code} | ({"lang_script": self.script} if self.script else {})
+
+
+def tags_in(language: str) -> tuple[str, ...]:
+    """The languages that a `language` option names, as in "de" or "de,zh". With "auto" it names none."""
+    return () if language == AUTO else tuple(dict.fromkeys(tag.strip() for tag in language.split(",")))
+
+
+def is_language_tag(tag: str) -> bool:
+    return _TAG.fullmatch(tag) is not None
+
+
+def checked_language(tag: str) -> Language:
+    if not is_language_tag(tag):
+        raise UsageError(
+            f"{tag!r} is not a language's code. Give an ISO 639 code, such as de, deu or srp_Cyrl."
+        )
+    return parse_language(tag)
 
 
 def parse_language(tag: str) -> Language:

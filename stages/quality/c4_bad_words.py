@@ -14,27 +14,27 @@ from shardrun.api import (
     Step,
     UsageError,
     linear,
-    lookup,
     option,
     require,
     suggest,
 )
 
-from ..language.language_codes import parse_language
-from ..text.char_kinds import HAN, KANA, UNMARKED, in_word, kinds_of
+from ..language.document_language import language_of, stated_language
+from ..language.language_codes import parse_language, tags_in
+from ..text.char_kinds import in_word
 from ..text.list_files import plain_name, read_words
 from ..text.normal_forms import normalized
+from ..text.scripts import UNSPACED, script_of_char
 from .sample import draw
 
 _ANY = "*"
-_UNSPACED_LANGUAGES = ("ja", "th", "zh")
-_LANGUAGE_KEYS = ("lang", "language", "metadata.language")
+_MATCHED_ANYWHERE = ("ja", "th", "zh")  # as in C4, even an entry in Latin letters
 
 
 class c4_bad_words(Step):
     """Drop documents that hold a word or phrase from your list, in any case.
 
-    Entries match as whole words, but as substrings in Chinese, Japanese and Thai. This drops much medical
+    Entries match as whole words, but as substrings in scripts without spaces. This drops much medical
     and legal text, so no built-in recipe uses it. docs/lists.md describes the lists.
     """
 
@@ -43,8 +43,9 @@ class c4_bad_words(Step):
     keep_fraction: Share = option(0.0, "The share of documents with bad words to keep all the same.")
     seed: int = option(0, "For keep_fraction, which hashes it with the text.")
     max_bad_words: Count | None = 0
-    language: str = option("en", "The language of documents that have no lang or language field.")
+    language: str = option("en", "The language of documents that have no lang or language field; or auto.")
 
+    version = 2
     rules = (
         Rule(
             "bad_words",
@@ -69,27 +70,26 @@ class c4_bad_words(Step):
         files = {
             parse_language(tag).code: file for tag, file in named.items() if re.fullmatch("[a-z]{2,3}", tag)
         }
-        if parse_language(self.language).code not in files:
+        for tag in (tag for tag in tags_in(self.language) if parse_language(tag).code not in files):
             raise UsageError(
-                f"{path} has no list for the language {self.language!r}. {suggest(self.language, files)} "
+                f"{path} has no list for the language {tag!r}. {suggest(tag, files)} "
                 "Name each list by its language's code, and give yours with --language."
             )
         return files
 
     def load(self, resources: Resources) -> None:
+        tags = tags_in(self.language)
+        self._only = parse_language(tags[0]) if len(tags) == 1 else None
         self._matchers = {
             code: _Matcher(read_words(file), self.allow) for code, file in self._files().items()
         }
 
     def measure(self, doc: Doc) -> Finding:
-        labelled = (value for key in _LANGUAGE_KEYS if isinstance(value := lookup(doc, key), str))
-        language = parse_language(
-            next((tag for tag in labelled if tag not in ("", "und")), self.language)
-        ).code
+        language = (stated_language(doc) or self._only or language_of(doc)).code
         matcher = self._matchers.get(language) or self._matchers.get(_ANY)
         if matcher is None:
             return Finding({"distinct_bad_words": None}, labels={"bad_word_check": "no list"})
-        found = matcher.find(doc.text, whole_words=language not in _UNSPACED_LANGUAGES)
+        found = matcher.find(doc.text, whole_words=language not in _MATCHED_ANYWHERE)
         if found and self.keep_fraction and draw(doc.text, f"bad words {self.seed}") <= self.keep_fraction:
             return Finding({"distinct_bad_words": None}, labels={"bad_word_check": "kept by chance"})
         return Finding({"distinct_bad_words": len(found)}, labels={"bad_word_check": "checked"})
@@ -128,4 +128,4 @@ def _is_inside_word(text: str, place: int) -> bool:
     """Whether the characters on both sides of this place belong to one word. Unspaced scripts never do."""
     pair = text[place - 1 : place + 1] if place else ""
     is_joined = len(pair) == 2 and all(in_word(char) or char == "_" for char in pair)
-    return is_joined and not {HAN, KANA, UNMARKED}.intersection(kinds_of(pair))
+    return is_joined and UNSPACED.isdisjoint(map(script_of_char, pair))

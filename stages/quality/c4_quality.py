@@ -1,11 +1,10 @@
 import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 from shardrun.api import COUNTS, Count, Doc, Edit, Finding, Ratio, Resources, Rule, linear, option
 
-from ..language.profiles import LanguageStep
+from ..language.language_step import LanguageStep
 from ..text.analysis import LineEdit, LineRules, Phrases
 
 POLICY_PHRASES = (
@@ -73,11 +72,7 @@ class c4_quality(LanguageStep):
     )
 
     def defaults(self) -> Mapping[str, Any]:
-        return {"cut_citations": not self.keep_layout, "min_sentences": self.profile.min_sentences}
-
-    def prepare(self) -> Iterable[Path]:
-        self.ready()  # for forked workers to share
-        return ()
+        return {**super().defaults(), "cut_citations": not self.keep_layout}
 
     def load(self, resources: Resources) -> None:
         super().load(resources)
@@ -85,10 +80,11 @@ class c4_quality(LanguageStep):
             from ..cleaning.boilerplate import find_boilerplate  # its patterns are slow to compile
 
             self._find_boilerplate = find_boilerplate
+        needs_mark = self.require_terminal_punct and "no_terminal_punc" not in self.off
         self._line_rules = LineRules(
             max_word_length=None if "too_long_word" in self.off else self.max_word_length,
             min_words=None if "too_few_words" in self.off else self.min_words_per_line,
-            needs_terminal_punct=self.require_terminal_punct and "no_terminal_punc" not in self.off,
+            needs_terminal_punct=needs_mark and self.profile.marks_sentences,
             cuts_citations=self.cut_citations and "citations" not in self.off,
             keeps_layout=self.keep_layout or "whitespace" in self.off,
             filler=["lorem ipsum"],
@@ -96,7 +92,7 @@ class c4_quality(LanguageStep):
             policy=[] if "policy" in self.off else POLICY_PHRASES,
         )
 
-    def measure(self, doc: Doc) -> Finding:
+    def measure_in_language(self, doc: Doc) -> Finding:
         if self.structure:
             return self._measure_with_structure(doc)
         edit = LineEdit(self.analyze(doc), self._line_rules)
@@ -106,7 +102,7 @@ class c4_quality(LanguageStep):
         values = {
             "has_lorem_ipsum": edit.filler_line > 0 and not bracket_first,
             "has_curly_bracket": edit.bracket_line > 0,
-            "sentences": edit.sentences,
+            "sentences": edit.sentences if self.profile.marks_sentences else None,
             "menu_lines_per_1000_chars": None,
         }
         return Finding(values, edit.result.text, edit.edits)
@@ -120,11 +116,12 @@ class c4_quality(LanguageStep):
 
         prose, has_code = edit.result.prose, edit.result.structure.has_code
         passage = original.structure.longest_passage or 1
+        sentences = prose.tokens.count_sentences() if prose.length else 0
         has_template = prose.count(b"{") and _UNFILLED_TEMPLATE.search(prose.text)
         values = {
             "has_lorem_ipsum": not has_code and prose.says(_FILLER),
             "has_curly_bracket": not has_code and bool(has_template),
-            "sentences": prose.tokens.count_sentences() if prose.length else 0,
+            "sentences": sentences if self.profile.marks_sentences else None,
             "menu_lines_per_1000_chars": 1000 * menu_lines / passage if menu_lines > _FREE_MENU_LINES else 0,
         }
         return Finding(values, edit.result.text, edit.edits)

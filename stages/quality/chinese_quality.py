@@ -1,6 +1,7 @@
 from shardrun.api import COUNTS, Count, Doc, Finding, Ratio, Rule, Share, Step, UsageError, linear, option
 
-from ..language.language_codes import parse_language
+from ..language.document_language import language_of
+from ..language.language_codes import parse_language, tags_in
 from ..text.analysis import Structure
 from ..text.char_kinds import HAN, KANA, SENTENCE_END, kinds_of
 from .chinese_spam import FUNCTION_WORDS, RUN_IN_ITEM, SPAM_TERM, STRAY_COMMA
@@ -17,7 +18,7 @@ class chinese_quality(Step):
     min_paragraphs: Count | None = 2
     min_paragraph_chars: Count = option(21, "The length at which a line counts as a paragraph.")
     spam_phrases: tuple[str, ...] = option((), f"Your own, in addition to {', '.join(SPAM_PHRASES)}.")
-    language: str = option("zh", "Only Chinese is served.")
+    language: str = option("zh", "Only Chinese is served. With several languages, or auto, the others pass.")
     structure: bool = option(False, "Judge the prose alone, apart from the search for spam.")
     min_sentences: Count | None = None
     min_function_words: Share | None = None
@@ -80,7 +81,9 @@ class chinese_quality(Step):
     )
 
     def validate(self) -> None:
-        if parse_language(self.language).code != "zh":
+        codes = {parse_language(tag).code for tag in tags_in(self.language)}
+        self._meets_others = codes != {"zh"}
+        if codes and "zh" not in codes:
             raise UsageError(
                 f"{self.name} serves only Chinese, not {self.language!r}. "
                 f"Use the web recipe, or --skip {self.name}."
@@ -88,6 +91,8 @@ class chinese_quality(Step):
         self._phrases = {phrase.strip() for phrase in (*SPAM_PHRASES, *self.spam_phrases)} - {""}
 
     def measure(self, doc: Doc) -> Finding:
+        if self._meets_others and language_of(doc).code != "zh":
+            return Finding(dict.fromkeys(rule.measure for rule in self.rules))
         text = Structure.of(doc.text).prose_text if self.structure else doc.text
         kinds = kinds_of(text)
         han, kana = kinds.count(HAN), kinds.count(KANA)

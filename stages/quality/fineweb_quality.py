@@ -1,9 +1,6 @@
-from collections.abc import Mapping
-from typing import Any
-
 from shardrun.api import Count, Doc, Finding, Ratio, Rule, Share, linear, option
 
-from ..language.profiles import LanguageStep
+from ..language.language_step import LanguageStep
 
 
 class fineweb_quality(LanguageStep):
@@ -57,10 +54,7 @@ class fineweb_quality(LanguageStep):
         ),
     )
 
-    def defaults(self) -> Mapping[str, Any]:
-        return {"short_line_length": self.profile.short_line_length}
-
-    def measure(self, doc: Doc) -> Finding:
+    def measure_in_language(self, doc: Doc) -> Finding:
         text = self.judged(doc)
         lines, punctuated, short, repeated_chars = text.line_shapes(min(self.short_line_length, text.length))
         line_feeds = text.line_feeds
@@ -76,6 +70,8 @@ class fineweb_quality(LanguageStep):
             values["is_blank"] = not layout.line_count
             values["punctuated_line_share"] = layout.punctuated_count / lines if lines else None
             values["short_line_share"] = layout.fragment_count / (layout.line_count or 1)
+        if not self.profile.marks_sentences:
+            values["punctuated_line_share"] = None
         if self.min_prose_share is not None:
             values["prose_share"] = self.analyze(doc).structure.prose_share
         return Finding(values)

@@ -15,7 +15,7 @@ from shardrun.api import (
     option,
 )
 
-from ..language.profiles import LanguageStep
+from ..language.language_step import LanguageStep
 from ..text.analysis import Words
 
 _ELLIPSIS = "…".encode()
@@ -102,28 +102,26 @@ class gopher_quality(LanguageStep):
     )
 
     def defaults(self) -> Mapping[str, Any]:
-        profile = self.profile
-        return {
-            "min_mean_word_len": profile.min_mean_word_len,
-            "max_mean_word_len": profile.max_mean_word_len,
+        defaults: dict[str, Any] = {**super().defaults(), "stopwords": self.profile.stop_words}
+        if self.structure and (least := defaults.get("min_alpha_words")):
             # The language's limit is for whole texts. In prose, few tokens without a letter are junk.
-            "min_alpha_words": min(profile.min_alpha_words, 0.75 if self.structure else 1),
-            "stopwords": tuple(profile.stop_words.split()),
-        }
+            defaults["min_alpha_words"] = min(least, 0.75)
+        return defaults
 
     def validate(self) -> None:
         listed = len(set(self.stopwords))
-        if listed < (self.min_stopwords or 0) and "gopher_enough_stop_words" not in self.off:
+        applies = (listed or "stopwords" in self.given) and "gopher_enough_stop_words" not in self.off
+        if applies and listed < (self.min_stopwords or 0):
             raise UsageError(
                 f"gopher_quality would drop everything: min_stopwords is {self.min_stopwords}, "
-                f"and stopwords lists {listed}."
+                f"and stopwords lists {listed} for the language {self.language}."
             )
 
     def load(self, resources: Resources) -> None:
         super().load(resources)
         self._stopwords = Words(self.stopwords)
 
-    def measure(self, doc: Doc) -> Finding:
+    def measure_in_language(self, doc: Doc) -> Finding:
         text = self.judged(doc)
         tokens = text.token_count or 1
         words, word_chars, alphabetic = text.tokens.count_words()
@@ -137,6 +135,6 @@ class gopher_quality(LanguageStep):
                 "bullet_line_share": bullet_lines / (lines or 1),
                 "ellipsis_line_share": ellipsis_lines / (lines or 1),
                 "share_of_tokens_with_a_letter": alphabetic / tokens,
-                "distinct_stop_words": text.tokens.count_present(self._stopwords),
+                "distinct_stop_words": text.tokens.count_present(self._stopwords) if self.stopwords else None,
             }
         )

@@ -3,7 +3,8 @@ from typing import Any
 
 from shardrun.api import Doc, Finding, Ratio, Rule, Share, linear
 
-from ..language.profiles import LanguageStep
+from ..language.language_step import LanguageStep
+from ..language.profiles import REPEATED_NGRAM_LIMITS
 from ..text.analysis import Repetition
 
 _TOP = {n: f"top_{n}_gram_share" for n in (2, 3, 4)}
@@ -86,10 +87,11 @@ class gopher_repetition(LanguageStep):
     )
 
     def defaults(self) -> Mapping[str, Any]:
-        limits = (f"max_duplicated_{n}_n_grams" for n in _REPEATED)
-        return {name: round(self.options[name].default * self.profile.ngram_allowance, 4) for name in limits}
+        allowance = self.profile.ngram_allowance
+        allowed = {name: round(self.options[name].default * allowance, 4) for name in REPEATED_NGRAM_LIMITS}
+        return {**allowed, **super().defaults()}
 
-    def measure(self, doc: Doc) -> Finding:
+    def measure_in_language(self, doc: Doc) -> Finding:
         text = self.judged(doc)
         # A text with no prose isn't empty. Other rules say why it is dropped.
         return Finding(_Measures(text) if text.length or not doc.text else dict.fromkeys(_Measures(text)))

@@ -6,6 +6,7 @@ from pathlib import Path
 from shardrun.api import Doc, File, Finding, Resources, Rule, UsageError, linear, option
 
 from ..basic.spaced_words import WordStep, as_it_is
+from ..language.language_codes import parse_language, tags_in
 from ..text.char_kinds import in_word, lower_case, with_odd_capitals_lowered
 from ..text.list_files import read_entries
 from ..text.normal_forms import normalized
@@ -44,14 +45,17 @@ class unigram_logprob(WordStep):
     )
 
     def validate(self) -> None:
-        if self.profile.code == "ja":
+        if len(tags_in(self.language)) != 1:
+            raise UsageError(
+                f"{self.name}'s table is of one language. Name it: --set {self.name}.language=CODE."
+            )
+        if parse_language(self.language).code == "ja":
             raise UsageError(
                 f"{self.name} can't cut Japanese into a dictionary's words. Use --skip {self.name}."
             )
 
     def prepare(self) -> Iterable[Path]:
-        self.ready()
-        return [Path(self.frequencies).expanduser()]
+        return [*super().prepare(), Path(self.frequencies).expanduser()]
 
     def load(self, resources: Resources) -> None:
         super().load(resources)
@@ -62,7 +66,7 @@ class unigram_logprob(WordStep):
         )
         self._words = self.splitter(as_it_is)
 
-    def measure(self, doc: Doc) -> Finding:
+    def measure_in_language(self, doc: Doc) -> Finding:
         words = self._words(self.segmented(_only_words(doc.text)))
         known, (total,) = self._logprobs.weigh(words)
         total += (len(words) - known) * _UNKNOWN

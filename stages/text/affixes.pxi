@@ -19,13 +19,19 @@ cpdef enum Trait:
     SUFFIX = 1 << 13
     INFIX = 1 << 14
     FREES_PERIOD = 1 << 15  # a period after it is a suffix
+    INFIX_IN_NUMBERS = 1 << 16
+    INFIX_IN_WORDS = 1 << 17  # between two letters
+    INFIX_BEFORE_LETTER = 1 << 18  # and after a letter or a digit
+    INFIX_BEFORE_DIGIT = 1 << 19  # the same
+    ELIDES = 1 << 20  # between two letters it ends a token, as in "l'eau"
+    SUFFIX_WITH_S = 1 << 21  # as in "John's"
     # For the ends of lines.
-    TERMINAL_IN_C4 = 1 << 16
-    TERMINAL_IN_FINEWEB = 1 << 17
+    TERMINAL_IN_C4 = 1 << 22
+    TERMINAL_IN_FINEWEB = 1 << 23
     # The tokenizer adds these itself.
-    CLASSIFIED = 1 << 18
-    BLANK = 1 << 19
-    PERIOD = 1 << 20
+    CLASSIFIED = 1 << 24
+    BLANK = 1 << 25
+    PERIOD = 1 << 26
 
 cdef enum:
     ELLIPSIS = 0x2026
@@ -131,7 +137,7 @@ cdef Py_ssize_t suffix_length(Span span, WordTable units) noexcept:
         return 2
     if span.traits[last] & SUFFIX:
         return 1
-    if (final == c's' or final == c'S') and (previous == c"'" or previous == APOSTROPHE):
+    if (final == c's' or final == c'S') and span.traits[last - 1] & SUFFIX_WITH_S:
         return 2
     for at in range(last - 1, max(last - 1 - units.longest, -1), -1):
         if is_digit(span.codes[at]):
@@ -160,25 +166,25 @@ cdef inline Py_ssize_t infix_length(Span span, Py_ssize_t at) noexcept:
         return dots_at(span, at, 1)
     if at == 0:
         return 0
-    cdef uint32_t before = span.traits[at - 1], after = span.traits[at + 1]
+    cdef uint32_t before = span.traits[at - 1], own = span.traits[at], after = span.traits[at + 1]
     cdef bint after_digit = is_digit(span.codes[at - 1])
-    if after_digit and code in (c'+', c'-', c'*', c'^'):
+    if after_digit and own & INFIX_IN_NUMBERS:
         if is_digit(span.codes[at + 1]) or span.codes[at + 1] == c'-':
             return 1
     if code == c'.':
         return before & (LOWER | QUOTE) != 0 and after & (UPPER | QUOTE) != 0
-    if code == c',':
+    if own & INFIX_IN_WORDS:
         return before & after & LETTER != 0
     if not (after_digit or before & LETTER):
         return 0
-    if code == c'-':
-        return dashes_before_letter(span, at, 3)
-    if code == EM_DASH:
-        return dashes_before_letter(span, at, 2)
-    return code in (EN_DASH, c'~', c':', c'<', c'>', c'=', c'/') and after & LETTER != 0
+    if own & INFIX_BEFORE_DIGIT and is_digit(span.codes[at + 1]):
+        return 1
+    if own & INFIX_BEFORE_LETTER:
+        return run_before_letter(span, at, 3 if code == c'-' else 2 if code == EM_DASH else 1)
+    return 0
 
 
-cdef inline Py_ssize_t dashes_before_letter(Span span, Py_ssize_t at, Py_ssize_t most) noexcept:
+cdef inline Py_ssize_t run_before_letter(Span span, Py_ssize_t at, Py_ssize_t most) noexcept:
     cdef Py_ssize_t end = at + 1
     while end < span.length and end - at < most and span.codes[end] == span.codes[at]:
         end += 1

@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from . import scripts
 from .translation import Translation
 
 LETTER = "a"  # or a digit, or a mark such as a vowel sign, in any script but the next three
@@ -14,16 +15,7 @@ BLANK = " "
 LINE_FEED = "\n"
 
 _SENTENCE_ENDS = frozenset(".!?…‼⁇⁈⁉。．！？｡।॥؟۔։።፧။។៕།᠃᙮᱾꯫")
-_SCRIPTS = {
-    "CJK UNIFIED": HAN,
-    "CJK COMPATIBILITY IDEOGRAPH": HAN,
-    "IDEOGRAPHIC": HAN,
-    "HIRAGANA": KANA,
-    "KATAKANA": KANA,
-    "HALFWIDTH KATAKANA": KANA,
-    "THAI": UNMARKED,
-    "LAO": UNMARKED,
-}
+_SCRIPTS = {scripts.HAN: HAN, scripts.KANA: KANA, **dict.fromkeys(scripts.UNPUNCTUATED, UNMARKED)}
 
 
 def in_word(char: str) -> bool:
@@ -36,8 +28,7 @@ def kind_of(char: str) -> str:
         return LINE_FEED if char == "\n" else BLANK
     if not in_word(char):
         return SENTENCE_END if char in _SENTENCE_ENDS else SYMBOL
-    name = unicodedata.name(char, "")
-    return next((kind for script, kind in _SCRIPTS.items() if name.startswith(script)), LETTER)
+    return _SCRIPTS.get(scripts.script_of_char(char), LETTER)
 
 
 kinds_of = Translation(kind_of)

@@ -4,11 +4,15 @@ import bisect
 import types
 import unicodedata
 from collections.abc import Callable
+from typing import cast
 
 from . import analysis
 
 # As plain numbers, since arithmetic on an enum is slow.
-Trait = types.SimpleNamespace(**{name: int(bit) for name, bit in analysis.Trait.__members__.items()})
+Trait = cast(
+    type[analysis.Trait],
+    types.SimpleNamespace(**{name: int(bit) for name, bit in analysis.Trait.__members__.items()}),
+)
 
 
 def _any_of(ranges: str) -> Callable[[str], bool]:
@@ -58,6 +62,7 @@ _NEWER_PICTURES = _any_of(
 )
 
 _STANDS_ALONE = Trait.PREFIX | Trait.SUFFIX | Trait.INFIX
+_SENTENCE_MARK = Trait.ENDS_SENTENCE | Trait.TERMINAL_IN_C4 | Trait.TERMINAL_IN_FINEWEB
 _UNCASED = Trait.LETTER | Trait.LOWER | Trait.UPPER | Trait.FREES_PERIOD
 
 
@@ -86,17 +91,21 @@ def english_traits(char: str) -> int:
         (Trait.PREFIX | Trait.SUFFIX | Trait.FREES_PERIOD, char in _PUNCTUATION or char in _QUOTES),
         (Trait.PREFIX | Trait.SUFFIX, char in "–—"),
         (Trait.PREFIX, char in "%=§" or char in CURRENCY_SIGNS),
+        (Trait.SUFFIX_WITH_S, char in "'’"),
+        (Trait.INFIX_IN_NUMBERS, char in "+-*^"),
+        (Trait.INFIX_IN_WORDS, char == ","),
+        (Trait.INFIX_BEFORE_LETTER, char in "-–—~:<>=/"),
         (Trait.FREES_PERIOD, char in "0123456789%+-|²"),
         (_STANDS_ALONE, char == "…" or (category == "So" and not _NEWER_PICTURES(char))),
     )
     return _union(conditions)
 
 
-def general_traits(char: str, sentence_marks: str = "") -> int:
+def general_traits(char: str) -> int:
     """The same for other languages: every script's letters are letters, and its marks are marks."""
     english = english_traits(char)
     category = unicodedata.category(char)
-    ends_sentence = english & Trait.TERMINAL_IN_FINEWEB or char in sentence_marks
+    ends_sentence = english & Trait.TERMINAL_IN_FINEWEB
     is_mark = category.startswith("P") and not char.isascii()
     conditions = (
         (english & ~(_UNCASED | Trait.WORDLIKE) | Trait.FREES_PERIOD, is_mark),
@@ -105,12 +114,20 @@ def general_traits(char: str, sentence_marks: str = "") -> int:
         (Trait.LETTER | Trait.LOWER | Trait.FREES_PERIOD, category == "Ll"),
         (_UNCASED, category in ("Lo", "Lm", "Mn", "Mc")),
         (Trait.FREES_PERIOD, category in ("Nd", "Sc", "So", "Cf")),
-        (Trait.ENDS_SENTENCE | Trait.TERMINAL_IN_C4 | Trait.TERMINAL_IN_FINEWEB, ends_sentence),
+        (_SENTENCE_MARK, ends_sentence),
         (Trait.TERMINAL_IN_C4, char in "«»‘’“”‹›」』"),
         (Trait.PREFIX | Trait.SUFFIX, is_mark and char not in "׳״"),  # those two are parts of Hebrew words
         (Trait.INFIX, is_mark and (ends_sentence or unicodedata.east_asian_width(char) in "WF")),
     )
     return _union(conditions)
+
+
+def with_sentence_marks(traits_of: Callable[[str], int], marks: str, char: str) -> int:
+    """The traits of a character, in a language in which these marks also end a sentence."""
+    is_mark = unicodedata.category(char).startswith("P") and not char.isascii()
+    return traits_of(char) | _union(
+        ((_SENTENCE_MARK, char in marks), (Trait.INFIX, char in marks and is_mark))
+    )
 
 
 def _union(conditions: tuple[tuple[int, object], ...]) -> int:

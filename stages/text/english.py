@@ -54,6 +54,7 @@ _OTHER_FACES = r"""
     >.< >.> <.< v.v V.V v_v V_V o.o o.O O.o O.O o.0 0.o 0.0 o_o o_O O_o O_O o_0 0_o 0_0
     (^_^) (-_-) (._.) (>_<) (*_*) (¬_¬) ಠ_ಠ (ಠ_ಠ) ಠ︵ಠ ¯\(ツ)/¯ (╯°□°）╯︵┻━┻ ><(((*>
 """
+FACES = (*(eyes + mouth for eyes in (":", ":-") for mouth in _MOUTHS.split()), *_OTHER_FACES.split())
 
 
 def _contractions() -> Iterator[str]:
@@ -71,7 +72,6 @@ def special_cases() -> set[tuple[str, ...]]:
         split += [form, form.capitalize()]
     split += [f"{hour}+{half}" for hour in range(1, 13) for half in ("am", "pm", "a.m.", "p.m.")]
     whole = [f"{stem}." for stem in (*_ABBREVIATIONS.split(), *string.ascii_lowercase)]
-    whole += [eyes + mouth for eyes in (":", ":-") for mouth in _MOUTHS.split()]
-    whole += _OTHER_WHOLE_TOKENS.split() + _OTHER_FACES.split()
+    whole += [*_OTHER_WHOLE_TOKENS.split(), *FACES]
     cases = {tuple(form.split("+")) for form in split} | {(token,) for token in whole}
     return cases | {tuple(token.replace("'", "’") for token in case) for case in cases}

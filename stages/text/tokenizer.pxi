@@ -84,24 +84,25 @@ cdef class Tokenizer:
     """The rules for one kind of text, and a fixed-size cache of the chunks that they have split.
 
     `classify` gives a character's traits. A special case is the tuple of its tokens. A unit comes off a
-    number that it follows. `segment` puts spaces between the words of a script that has none.
+    number that it follows. `segment` puts spaces between the words of a script that has none. Of the
+    `hyphenated` parts of words, one such as "anti-" keeps its word whole, and one such as "-il" is a token.
     """
 
     cdef object classify, segment
-    cdef WordTable specials, units
+    cdef WordTable specials, units, hyphenated
     cdef Sieve special_words  # the special cases that look plain, without their marks
     cdef uint8_t plain_traits[128]  # of a plain word or its mark, by the first byte
     cdef Block traits_block, cache_block
     cdef uint32_t* traits
     cdef Cached* cache
 
-    def __cinit__(self, classify, special_cases=(), units=(), segment=None):
+    def __cinit__(self, classify, special_cases=(), units=(), segment=None, hyphenated=()):
         cdef Chunk chunk = Chunk()
         cdef WordTable specials = WordTable()
         cdef Entry* entry
         cdef Utf8 text
         self.classify, self.segment = classify, segment
-        self.specials, self.units = WordTable(), WordTable()
+        self.specials, self.units, self.hyphenated = WordTable(), WordTable(), WordTable()
         self.traits_block = allocate(CODE_POINTS * sizeof(uint32_t), zeroed=True)
         self.traits = <uint32_t*>self.traits_block.data
         self.cache_block = allocate((CACHE_SLOTS + 1) * sizeof(Cached), zeroed=True)
@@ -111,6 +112,9 @@ cdef class Tokenizer:
         for unit in units:
             chunk.read(self, encode(unit), 0)
             self.units.add(chunk.span)
+        for part in hyphenated:
+            chunk.read(self, encode(part), 0)
+            self.hyphenated.add(chunk.span)
         for tokens in special_cases:
             text = encode("".join(tokens))
             if plain := PLAIN_CHUNK.fullmatch("".join(tokens)):
@@ -164,13 +168,22 @@ cdef class Tokenizer:
 
     cdef void split_inside(self, Chunk chunk, Py_ssize_t start, Py_ssize_t end) noexcept:
         cdef Span core = part_of(chunk.span, start, end)
-        cdef Py_ssize_t infix, at = 0
+        cdef Py_ssize_t infix, at = 0, word = 0
         if chunk.has_period and is_url(core):
             return
         while at < core.length:
             infix = infix_length(core, at)
+            if infix and self.hyphenated.count:
+                if self.hyphenated.find(part_of(core, at, core.length)):
+                    chunk.cuts[start + at] = 1
+                    return
+                if self.hyphenated.find(part_of(core, word, at + 1)):
+                    return
             if infix and at:
                 chunk.cuts[start + at] = chunk.cuts[start + at + infix] = 1
+            elif core.traits[at] & ELIDES and 0 < at < core.length - 1:
+                chunk.cuts[start + at + 1] = core.traits[at - 1] & core.traits[at + 1] & LETTER != 0
+                word = at + 1
             at += infix or 1
 
     cdef void rejoin_specials(self, Chunk chunk) noexcept:

@@ -191,9 +191,9 @@ def test_no_gopher_rule_drops_much_of_another_language(data, language):
     assert all(reasons[rule] < 20 for rule in ("words", "mean_word_len", "alpha_words", "stopwords")), reasons
 
 
-def test_chinese_is_segmented_and_an_unknown_language_is_refused():
+def test_chinese_is_segmented_and_what_is_no_language_s_code_is_refused():
     text = "我们今天去公园散步，" * 5
     assert verdict(repetition_filter(), text) is None
     assert verdict(repetition_filter(language="zh"), text) == "repeated_ngrams"
-    with pytest.raises(ValueError, match="no rules for the language 'xx'"):
-        gopher_rules(language="xx")
+    with pytest.raises(ValueError, match="not a language's code"):
+        gopher_rules(language="German")

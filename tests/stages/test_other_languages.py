@@ -1,4 +1,5 @@
 import sys
+import typing
 
 import pytest
 from hypothesis import given
@@ -6,13 +7,12 @@ from hypothesis import strategies as st
 
 import plain_text as plain
 from shardrun.api import UsageError
-from shardrun.stages import c4_quality, fineweb_quality, gopher_quality, gopher_repetition
-from shardrun.stages.language.profiles import all_profiles
+from shardrun.stages import c4_quality, fineweb_quality, gopher_quality
+from shardrun.stages.language.profiles import built_in
 from shardrun.stages.text import segmenters
-from shardrun.stages.text.analysis import Analysis
+from shardrun.stages.text.tokenizers import TokenizerName, analyzer_for
 from support import docs, read_records, verdict
 
-FILTERS = (gopher_repetition, gopher_quality, c4_quality, fineweb_quality)
 LANGUAGE_RULES = {
     "gopher_enough_stop_words",
     "gopher_below_avg_threshold",
@@ -32,7 +32,7 @@ def served(language):
 
 
 def tokens(language, text):
-    return list(Analysis(text, all_profiles()[served(language)].analyzer().tokenizer).tokens)
+    return list(gopher_quality(language=served(language)).ready().analyze(next(docs(text))).tokens)
 
 
 def failure_rates(language, texts):
@@ -59,10 +59,10 @@ def test_rules_that_depend_on_the_language_each_drop_under_a_tenth(language, dat
     assert max(rates.values()) < 0.1
 
 
-@pytest.mark.parametrize("language", sorted(all_profiles()))
+@pytest.mark.parametrize("language", [code for code, table in built_in().items() if "name" in table])
 def test_stop_words_are_whole_tokens(language):
-    stop_words = all_profiles()[language].stop_words
-    assert tokens(language, stop_words) == stop_words.split()
+    stop_words = gopher_quality(language=language).stopwords
+    assert tuple(tokens(language, " ".join(stop_words))) == stop_words
 
 
 @pytest.mark.parametrize(
@@ -109,10 +109,21 @@ def test_any_text_keeps_its_characters_and_its_edits_add_up(language, text):
     assert sum(chars for _, chars in finding.edits.values()) == len(text) - len(finding.text)
 
 
-@pytest.mark.parametrize("stage", FILTERS)
-def test_a_language_without_a_profile_is_refused(stage):
-    with pytest.raises(UsageError, match=f"no rules for the language 'th'.*--skip {stage.__name__}"):
-        stage(language="th")
+@pytest.mark.parametrize("tokenizer", typing.get_args(TokenizerName))
+@given(
+    text=plain.joined(
+        [*plain.PIECES, *plain.BLANKS, *"東京の天気はカナ、กินข้าว", "l'ex-", "-il", "\ud800"], 40
+    )
+)
+def test_every_tokenizer_keeps_the_letters_and_the_lines(tokenizer, text):
+    for module in ("rjieba", "icu4py"):
+        pytest.importorskip(module)
+    analyze = analyzer_for(tokenizer, "")
+    found = "".join(analyze(next(docs(text))).tokens)
+    assert list(filter(str.isalnum, found)) == list(filter(str.isalnum, text))
+    assert not analyze.segment or len(analyze.segment(f"a{text}a").splitlines()) == len(
+        f"a{text}a".splitlines()
+    )
 
 
 def test_a_given_limit_wins_over_the_language_s():

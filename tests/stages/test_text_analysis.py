@@ -6,12 +6,12 @@ from hypothesis import given, settings
 
 import plain_text as plain
 from shardrun.stages.text.analysis import Analysis, Repetition, Trait, Words
-from shardrun.stages.text.shared import english_analyzer
+from shardrun.stages.text.tokenizers import analyzer_for
 from support import docs, read_records
 
 
 def analyze(text):
-    return Analysis(text, english_analyzer().tokenizer)
+    return Analysis(text, analyzer_for("english", "").tokenizer)
 
 
 @pytest.mark.parametrize(
@@ -113,9 +113,9 @@ def test_line_statistics_match_the_plain_version(text):
 
 def test_an_analysis_is_shared_by_equal_texts_only():
     doc, other = docs("one two", "one too")
-    first = english_analyzer()(doc)
-    assert english_analyzer()(doc) is first
-    assert list(english_analyzer()(other).tokens) == ["one", "too"]
+    first = analyzer_for("english", "")(doc)
+    assert analyzer_for("english", "")(doc) is first
+    assert list(analyzer_for("english", "")(other).tokens) == ["one", "too"]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ large = functools.partial(large_texts, "[1]", "[1", "a.", "a@", "a-", ":)", "1km
 def check(data: bytes) -> None:
     given = Input(data)
     text = given.text()
-    language = given.pick(("en", "en", "en", "en", "de", "el", "ja", "zh"))
+    language = given.pick(("en", "en", "en", "en", "de", "el", "ja", "zh", "tha_Thai", "bod_Tibt"))
     c4 = stage(
         "c4_quality",
         language=language,

@@ -24,6 +24,7 @@ def _asset(name: str) -> tuple[Markup, str]:
 def as_html(funnel: Funnel, page_data: PageData, job: JobRecord) -> str:
     evidence = masked_evidence(page_data, job)
     small = [
+        sections.languages(funnel),
         *sections.labels(funnel),
         sections.edits(funnel),
         sections.hosts(evidence),

@@ -62,6 +62,7 @@ def distribution(rule: RuleRow) -> Markup | None:
     past = failing(rule.edges, rule.histogram, low, high, rule.docs + rule.spared)
     reached = plural(sum(rule.histogram), "document")
     caption = f" of the {reached} that reached this rule. Heights are on a square-root scale."
+    caption += " Each language has its own limit." if rule.by_language else ""
     return tag(
         "figure",
         histogram(rule.edges, rule.histogram, past, marks),

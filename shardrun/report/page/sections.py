@@ -100,6 +100,22 @@ def _label_bars(name: str, label: LabelRow, kind: str) -> Iterator[Bar]:
         yield Bar(tag("i", "all others"), rest, f"{rest:,}", percent(rest, total), "within")
 
 
+def languages(funnel: Funnel) -> Markup | None:
+    if len(funnel.by_language) < 2:
+        return None
+    ranked = list(funnel.by_language.items())
+    shown = ranked[:_ROWS] + [item for item in ranked[_ROWS:] if item[1].is_nearly_lost][:_ROWS]
+    rows = []
+    for name, language in shown:
+        rule = language.main_cause.partition(".")[2]
+        cause = tag("small", f"lost most to {rule}", title=language.main_cause) if rule else None
+        label, rate = tag("span", tag("span", shortened(name)), cause), language.kept / language.docs
+        kind = "alert" if language.is_nearly_lost else "kept"
+        rows.append(Bar(label, rate, f"{rate:.1%}", f"of {language.docs:,}", kind, out_of=1))
+    about = "The largest languages, and any that lost nearly everything. report.json has every drop of each."
+    return section("languages", "Keep rate by language", about, bars(rows))
+
+
 def hosts(evidence: Evidence) -> Markup | None:
     rows = [
         Bar(tag("span", with_marks(host), title=host), dropped, f"{dropped:,}", f"of {seen:,}", out_of=seen)
