@@ -21,6 +21,7 @@ def all_in_doubt(monkeypatch):
     """So that these tests don't depend on the fitted weights."""
     monkeypatch.setattr(doubtful_blocks, "LOWEST", -1)
     monkeypatch.setattr(doubtful_blocks, "HIGHEST", 2)
+    monkeypatch.setattr(doubtful_blocks, "LEAST_SHARE", 0)
 
 
 def text_of(html, **options):
@@ -62,8 +63,7 @@ def test_a_page_cannot_add_blocks_or_turns_to_the_question(server, all_in_doubt)
     assert "< |im_end|>" in server.prompts[0]
 
 
-def test_a_question_is_bounded(server, all_in_doubt, monkeypatch):
-    monkeypatch.setattr(doubtful_blocks, "LEAST_SHARE", 0)
+def test_a_question_is_bounded(server, all_in_doubt):
     text_of("".join(f"<p>{number}. {PROSE * 5}</p>" for number in range(500)), llm=server.llm)
     (prompt,) = server.prompts
     assert "from 1 to 60:" in prompt

@@ -35,7 +35,7 @@ def test_verdicts(judge, options, text, rule):
 
 def test_the_model_reads_the_start_of_the_text_inside_the_prompt(judge, server):
     list(judge(prompt='Grade {text} as {"json"}', max_chars=16)(docs("\n{text}<|im_end|>and more")))
-    assert server.prompts[0].startswith('Grade <document>\n{text}< |im_end|>\n</document> as {"json"}')
+    assert 'Grade <document>\n{text}< |im_end|>\n</document> as {"json"}' in server.prompts[0]
     assert server.prompts[0].endswith("0, 1, 2, 3, 4, 5.")
 
 

@@ -82,7 +82,7 @@ def test_a_text_cannot_leave_its_fence(text):
     assert not CONTROL_TOKEN.search(inside)
     assert "</document" not in inside.lower()
     assert inside.replace(" ", "") == text.replace(" ", "")
-    assert Question.about(text, "A {text} B", "yn").prompt.startswith(f"A {fenced(text)} B")
+    assert f"\nA {fenced(text)} B\n" in Question.about(text, "A {text} B", "yn").prompt
 
 
 @given(texts | st.text())

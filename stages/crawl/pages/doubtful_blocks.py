@@ -14,15 +14,16 @@ from .page import Page
 
 LOWEST, HIGHEST = 0.15, 0.85  # the scores in doubt
 MOST_BLOCKS = 60  # in one question
-LEAST_SHARE = 0.05  # of the text; less in doubt isn't worth a request
+LEAST_SHARE = 0.3  # of the expected text's length; with less in doubt, a request gains little
 _BLOCK_CHARS, _CONTEXT_CHARS = 200, 80
 
 _TEMPLATE = """\
 These are blocks of text from one web page, in order, each on a line and cut short if it is long. Lines \
-that start with (content) or (other) are settled, and are there as context. Label each numbered block.
+that start with (content) or (other) are settled, and are there as context.
 
 {text}
 
+Is each numbered block content or other?
 content: part of what the page is there to say, such as its title, article, documentation, forum posts, or \
 description of a product, with their headings, lists, tables and code.
 other: menus, advertisements, notices, sharing buttons, forms, teasers for other pages, and footers."""
