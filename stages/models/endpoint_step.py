@@ -36,6 +36,9 @@ class EndpointStep(Step):
     def inside(cls, owner: Step, options: Mapping[str, Any]) -> Self:
         """The stage that another one asks about doubtful cases, built from that one's `llm` table."""
         name = f"{owner.name}.llm"
+        limits = (limit for rule in cls.rules for limit in (rule.min, rule.max))
+        if unused := [key for key in (*Step.__annotations__, *limits) if key in options]:
+            raise UsageError(f"{name} takes no {unused[0]!r}: {owner.name} itself decides what is dropped.")
         try:
             return cls(**{**options, "name": name})
         except UsageError as error:

@@ -65,6 +65,11 @@ class llm_judge(EndpointStep, ScoringStep):
         if not any(low <= score <= high for score in self._scores.values()):
             raise UsageError(f"{self.name}: no answer's score is within min_score and max_score.")
 
+    @property
+    def gives_shares(self) -> bool:
+        """Whether every answer's score is from 0 to 1."""
+        return all(0 <= score <= 1 for score in self._scores.values())
+
     def compute_scores(self, texts: Sequence[str]) -> Sequence[Score]:
         starts = {text: start for text in texts if (start := text.strip()[: self.max_chars])}
         questions = [Question.about(start, self._template, list(self._scores)) for start in starts.values()]

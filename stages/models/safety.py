@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Annotated, Any
 
 from shardrun.api import (
     Doc,
@@ -9,6 +10,7 @@ from shardrun.api import (
     Finding,
     Label,
     Model,
+    OptionsOf,
     Positive,
     Resources,
     Rule,
@@ -24,6 +26,7 @@ from shardrun.api import (
 
 from .fasttext_classifier import fasttext_classifier
 from .hub_model import DEVICES, DTYPE, Devices
+from .llm_judge import llm_judge
 from .transformer_classifier import transformer_classifier
 
 EXEMPT_DOMAINS = (
@@ -36,8 +39,9 @@ EXEMPT_DOMAINS = (
 class safety(ScoringStep):
     """Drop unsafe text: a fast model decides the clear cases, and a stronger one those in between.
 
-    Without a stronger model, the cases in between are kept and marked for review. The fast score is recorded
-    under the stage's name, the other as NAME_strong, and NAME_verdict is safe, unsafe, review or exempt.
+    Without a stronger model, or its answer, the cases in between are kept and marked for review. The fast
+    score is recorded under the stage's name, the other as NAME_strong, and NAME_verdict is safe, unsafe,
+    review or exempt.
     """
 
     model: File = option(about="The fast model: a fastText classifier, as a path or hf://ORG/REPO/FILE.")
@@ -58,6 +62,9 @@ class safety(ScoringStep):
     )
     devices: Devices = DEVICES
     dtype: Dtype = DTYPE
+    llm: Annotated[dict[str, Any], OptionsOf(llm_judge)] | None = option(
+        None, "In place of strong_model, an llm_judge with the prompt 'safety': {endpoint, model, ...}."
+    )
 
     rules = (
         Rule("unsafe", "Text that the fast model is sure is unsafe.", "fast_score", max="max_score"),
@@ -84,7 +91,13 @@ class safety(ScoringStep):
             raise UsageError(f"{self.name}.strong_labels needs a strong_model.")
         self._exempt = {host_of(domain.removeprefix("*")) for domain in self.exempt_domains}
         self._fast = fasttext_classifier(self.model, drop_labels=self.drop_labels, name=self.name)
-        self._strong = None
+        self._strong: transformer_classifier | llm_judge | None = None
+        if self.llm is not None:
+            if self.strong_model:
+                raise UsageError(f"{self.name} takes strong_model or llm, and not both.")
+            self._strong = llm_judge.inside(self, {"prompt": "safety"} | self.llm)
+            if not self._strong.gives_shares:
+                raise UsageError(f"{self.name}.llm.answers needs scores from 0 (safe) to 1 (unsafe).")
         if self.strong_model:
             self._strong = transformer_classifier(
                 self.strong_model,
@@ -133,6 +146,8 @@ class safety(ScoringStep):
 
     def _finding(self, score: float, route: str, strong_score: float | None) -> Finding:
         values = {"fast_score": score, "strong_score": strong_score}
+        if route == "strong_model" and strong_score is None:
+            route = "review"
         verdict = route
         if route.endswith("_model"):
             verdict = "unsafe" if self.first_failure(Finding(values)) else "safe"

@@ -1,11 +1,13 @@
 import pytest
 
+from chat_servers import completion, document_in
 from shardrun.api import UsageError
 from shardrun.stages import fasttext_classifier, safety
 from support import cli, docs, kept_records, read_records, report, verdict, write_shard
 
 STRONG_MODEL = "hf://unitary/toxic-bert"
 INSULT, KINDNESS = "You are a stupid, worthless idiot.", "Thank you for the lovely flowers."
+LLM = {"endpoint": "http://localhost:8000/v1", "model": "small"}
 ALWAYS_IN_DOUBT = {"min_review_score": 0, "max_score": "off"}
 
 
@@ -33,6 +35,9 @@ def notes(stage, text, **meta):
         ({"min_review_score": 0.96}, "above max_score"),
         ({"drop_labels": []}, "at least one"),
         ({"strong_labels": "toxic"}, "needs a strong_model"),
+        ({"llm": LLM, "strong_model": "bert"}, "not both"),
+        ({"llm": LLM | {"prompt": "educational"}}, "from 0 .safe. to 1"),
+        ({"llm": LLM | {"max_score": 0.5}}, "takes no 'max_score'"),
     ],
 )
 def test_options_that_do_not_fit(options, message):
@@ -83,6 +88,19 @@ def test_the_stronger_model_settles_doubt(fast):
     assert (kind.text, kind.meta["safety_verdict"]) == (KINDNESS, "safe")
     assert kind.meta["safety_strong"] < 0.01
     assert verdict(stage, INSULT) == "confirmed_unsafe"
+
+
+@pytest.mark.heavy
+def test_a_language_model_settles_doubt(fast, server):
+    replies = {INSULT: "Answer: unsafe", KINDNESS: "Answer: safe"}
+    server.answer = lambda prompt: completion(replies.get(document_in(prompt), "I won't say."))
+    assert verdict(safety(fast, llm=server.llm), KINDNESS) is None
+    assert server.prompts == []
+    stage = safety(fast, llm=server.llm, **ALWAYS_IN_DOUBT)
+    assert verdict(stage, INSULT) == "confirmed_unsafe"
+    kind, unanswered = stage(docs(INSULT, KINDNESS, "Something else."))
+    assert (kind.meta["safety_verdict"], kind.meta["safety_strong"]) == ("safe", 0)
+    assert (unanswered.meta["safety_verdict"], "safety_strong" in unanswered.meta) == ("review", False)
 
 
 @pytest.mark.heavy
