@@ -106,7 +106,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds web/")
     parser.add_argument(
-        "--step", type=int, default=20, help="score every Nth document; 0 leaves that part out"
+        "--step", type=int, default=120, help="score every Nth document; 0 leaves that part out"
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

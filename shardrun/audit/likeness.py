@@ -1,24 +1,29 @@
-"""`whatif --eval`: the verdict of `compare` on a change, and on turning off each rule."""
+"""`whatif --eval`: the verdicts of `compare` on a change, and on each rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from xxhash import xxh3_64_intdigest
 
 from shardrun.api.doc import TrackedDoc
-from shardrun.audit.comparison import AFTER, BEFORE
-from shardrun.plan.inputs import Paths
+from shardrun.comparing.compare import TooLittleText, compare_texts
+from shardrun.comparing.evaluation import Evaluation
+from shardrun.comparing.result import CAVEAT
 from shardrun.report.answer import Answer, Evaluated
 
 _MOST_CHARS = 75_000_000  # of the input, whose kept texts are held in memory
+_LEAST_REMOVED_CHARS = 50_000  # every rule's sample is as small as the smallest's
+
+Texts = list[str]
 
 
 class Likeness:
-    """Compares what some recipes keep, by its likeness to evaluation text."""
+    """Gathers what the trials keep, and compares it by its likeness to evaluation text."""
 
-    def __init__(self, files: Paths, fields: Sequence[str], chars_tried: int, seed: int) -> None:
-        from shardrun.comparing.evaluation import Evaluation  # it needs NumPy, which is slow to import
-
-        self._evaluation, self._seed = Evaluation(files, fields), seed
+    def __init__(self, evaluation: Evaluation, chars_tried: int, seed: int) -> None:
+        self._evaluation, self._seed = evaluation, seed
+        self.before, self.after = Texts(), Texts()
+        self.without: dict[str, Texts] = {}  # by rule: the corpus with that rule off
+        self.removed: dict[str, Texts] = {}  # by rule: what it alone removes
         share = _MOST_CHARS / max(chars_tried, 1)
 
         def describe(doc: TrackedDoc) -> dict[str, str] | None:
@@ -28,29 +33,31 @@ class Likeness:
 
         self.describe = describe
 
-    def add_to(self, answer: Answer, texts: Mapping[str, Sequence[str]]) -> None:
-        """Add the verdicts to an answer. `texts` has BEFORE, AFTER, and then the corpus without each rule."""
-        from shardrun.comparing.compare import TooLittleText, compare_texts
+    def add_to(self, answer: Answer) -> None:
+        def verdicts(first: Texts, others: Mapping[str, Texts]) -> dict[str, Evaluated]:
+            try:
+                return self._verdicts(first, others) if others else {}
+            except TooLittleText as error:
+                answer.caveats.append(f"--eval lacks a verdict: {error}")
+                return {}
 
-        distinct = {
-            name: own for name, own in texts.items() if name in (BEFORE, AFTER) or own != texts[AFTER]
+        changed = "the changed corpus"
+        answer.eval = verdicts(self.before, {changed: self.after} if answer.changes else {}).get(changed)
+        without = verdicts(self.after, {rule: own for rule, own in self.without.items() if own != self.after})
+        enough = {
+            rule: own for rule, own in self.removed.items() if sum(map(len, own)) >= _LEAST_REMOVED_CHARS
         }
-        if len(distinct) < 2:
-            return
-        try:
-            result = compare_texts(distinct, self._evaluation, self._seed)
-        except TooLittleText as error:
-            answer.caveats.append(f"--eval has no verdict. The corpus {error}")
-            return
-        bits = {score.name: score.bits_per_byte for score in result.corpora}
-
-        def verdict(first: str, second: str) -> Evaluated | None:
-            if first not in bits or second not in bits:
-                return None
-            found = result.difference(first, second)
-            return Evaluated(bits[first], bits[second], found.change, found.low, found.high, found.verdict)
-
-        answer.eval = verdict(BEFORE, AFTER)
+        removed = verdicts(self.after, enough)
         for row in answer.ablation or ():
-            row.eval = verdict(AFTER, f"{row.stage}.{row.rule}")
-        answer.caveats.append(result.caveat)
+            row.eval, row.eval_of_removed = (
+                found.get(f"{row.stage}.{row.rule}") for found in (without, removed)
+            )
+        answer.caveats.append(CAVEAT)
+
+    def _verdicts(self, first: Texts, others: Mapping[str, Texts]) -> dict[str, Evaluated]:
+        result = compare_texts({"the corpus": first, **others}, self._evaluation, self._seed)
+        base, verdicts = result.corpora[0], {}
+        for other in result.corpora[1:]:
+            pair, bits = result.difference(base.name, other.name), (base.bits_per_byte, other.bits_per_byte)
+            verdicts[other.name] = Evaluated(*bits, pair.change, pair.low, pair.high, pair.verdict)
+        return verdicts

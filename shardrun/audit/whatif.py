@@ -6,16 +6,17 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from shardrun.api import Step, UsageError
 from shardrun.api.doc import TrackedDoc
+from shardrun.audit.caveats import job_caveats, sample_caveats
 from shardrun.audit.comparison import AFTER, BEFORE, Change, Comparison, verdict_of
 from shardrun.audit.estimates import Estimate
-from shardrun.audit.likeness import Likeness
 from shardrun.audit.originals import InputMissing
 from shardrun.audit.recipes import Changes, recipe_of
 from shardrun.audit.trial import Chain, Fate, Lines, Outcome, Trials
-from shardrun.output.fingerprint import fingerprint
 from shardrun.output.folder import OutputFolder
 from shardrun.output.masking import Masker
 from shardrun.output.records import Receipt
@@ -24,6 +25,9 @@ from shardrun.plan.sampling import Draw, SamplePlan, ShardSize, plan_sample
 from shardrun.recipe.chain import NamedStage
 from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, FlipExample, Move
 from shardrun.report.funnel import make_funnel
+
+if TYPE_CHECKING:
+    from shardrun.audit.likeness import Likeness
 
 SAMPLE_DOCS = 10_000
 SAMPLE_CHARS = 40_000_000  # long documents make the default sample smaller,
@@ -56,8 +60,9 @@ def whatif(
     changes = Changes(os.fspath(recipe) if recipe else None, tuple(set), tuple(without), language, profiles)
     try:
         question = _Question(OutputFolder(out), changes, math.inf if all else sample, seed, workers, trust)
-        likeness = Likeness(eval, eval_fields, question.chars_tried, seed) if eval else None
-        return question.answer(ablation or not changes.in_words(), likeness)
+        if eval:
+            question.evaluate_on(eval, eval_fields, seed)
+        return question.answer(ablation or not changes.in_words())
     except InputMissing as error:
         raise UsageError(f"The input {error}, and whatif needs it as it was.") from None
 
@@ -75,11 +80,11 @@ class _Question:
         trust: bool,
     ) -> None:
         self._record, self._shards = folder.cleaning_job(), list[ShardSize]()
-        self._texts = dict[str, list[str]]()  # for --eval: BEFORE, AFTER, and without each rule
+        self._likeness: Likeness | None = None
         self._changes, self._workers = changes.in_words(), workers
         self._old_recipe = recipe_of(self._record, trust)
         self._recipe = changes.made_to(self._old_recipe)
-        self._old_chain, self._chain = self._old_recipe.build(), self._recipe.build()
+        old_chain, self._chain = self._old_recipe.build(), self._recipe.build()
         funnel = make_funnel(self._record, folder.plan(), map(self._note_size, folder.finished()))
         self._job = Outcome(folder, funnel, funnel.kept)
         self._shards.sort(key=lambda shard: shard.key)
@@ -89,41 +94,47 @@ class _Question:
 
         affordable = SAMPLE_CHARS * self._docs // max(funnel.read.chars, 1)
         size = size or min(SAMPLE_DOCS, max(MIN_SAMPLE_DOCS, affordable))
-        self._is_exact, self._caveats = size >= self._docs, list(self._job_caveats())
+        self._is_exact = size >= self._docs
+        self._caveats = list(job_caveats(self._record, funnel, old_chain))
         if self._is_exact:
             self._plan = SamplePlan([Draw(shard.key, None) for shard in self._shards])
             lines: Lines = dict(self._plan.draws)
         else:
             self._plan = plan_sample(self._shards, int(size), seed)
-            self._caveats += self._sample_caveats()
+            self._caveats += sample_caveats(old_chain, self._chain, self._plan, len(self._shards))
             lines = _by_shard((key, line) for key, drawn in self._plan.draws for line in drawn or ())
             self._job = self._job.with_sample(lines)
         self._trials = Trials(self._job, lines, workers, [folder.root])
         self._tried = int(min(size, self._docs))  # a sample's own size is known once it has been compared
 
-    @property
-    def chars_tried(self) -> int:
-        return self._job.funnel.read.chars * self._tried // self._docs
+    def evaluate_on(self, files: Paths, fields: Sequence[str], seed: int) -> None:
+        from shardrun.audit.likeness import Likeness  # these need NumPy, which is slow to import
+        from shardrun.comparing.evaluation import Evaluation
+
+        chars_tried = self._job.funnel.read.chars * self._tried // self._docs
+        self._likeness = Likeness(Evaluation(files, fields), chars_tried, seed)
+        self._trials.describe = self._likeness.describe
 
     def _note_size(self, receipt: Receipt) -> Receipt:
         if receipt.tally.parsed.docs:
             self._shards.append(ShardSize.of(receipt))
         return receipt
 
-    def answer(self, with_ablation: bool, likeness: Likeness | None) -> Answer:
-        kept, before, after = self._job.kept, self._job, self._job
+    def answer(self, with_ablation: bool) -> Answer:
+        kept, before, after, likeness = self._job.kept, self._job, self._job, self._likeness
         moves, examples, (docs, chars) = list[Move](), list[FlipExample](), _difference(before, after)
-        self._trials.describe = likeness.describe if likeness else None
         with contextlib.ExitStack() as trials:
             if self._changes or likeness:
                 after = trials.enter_context(self._trials.run(self._recipe))
                 self._trials.reuse.append(after.folder.root)
+                self._caveats += [doubt for doubt in after.funnel.doubts if self._changes]
             if self._changes:
                 if likeness or not self._is_exact:  # the job's own ledgers say nothing of what it kept
                     before = trials.enter_context(self._trials.run(self._old_recipe))
                 change = self._compare(before, after)
                 docs, chars = _difference(before, after) if self._is_exact else self._bounded(change)
-                self._texts |= {BEFORE: change.texts[BEFORE], AFTER: change.texts[AFTER]}
+                if likeness:
+                    likeness.before, likeness.after = change.texts[BEFORE], change.texts[AFTER]
                 examples, scale = list(self._examples(change, after)), self._docs / max(self._tried, 1)
                 ranked = sorted(change.moves.items(), key=lambda item: (-item[1], item[0]))
                 moves = [Move(*verdicts, round(seen * scale), seen) for verdicts, seen in ranked]
@@ -145,7 +156,7 @@ class _Question:
             caveats=self._caveats,
         )
         if likeness:
-            likeness.add_to(answer, self._texts)
+            likeness.add_to(answer)
         return answer
 
     def _compare(self, before: Outcome, after: Outcome) -> Comparison:
@@ -177,8 +188,10 @@ class _Question:
             docs, chars = comparison.freed(name, dropped if is_known else None)
             if off and self._is_exact:
                 docs, chars = difference
-            texts = comparison.texts
-            self._texts |= {AFTER: texts[BEFORE], name: texts[AFTER] if off else texts[BEFORE] + texts[name]}
+            if likeness := self._likeness:
+                texts = comparison.texts
+                likeness.after, likeness.removed[name] = texts[BEFORE], texts[name]
+                likeness.without[name] = texts[AFTER] if off else texts[BEFORE] + texts[name]
             if self._changes:
                 dropped = round(dropped * self._docs / max(self._tried, 1))
             yield Ablation(stage, rule, dropped, docs.rounded(), chars.rounded())
@@ -198,49 +211,12 @@ class _Question:
             trials.describe = describe
             with trials.run(self._recipe if is_kept else self._old_recipe) as shown:
                 for _, shard, drop in flips:
-                    verdicts = (verdict_of(drop), KEPT_VERDICT)[:: 1 if is_kept else -1]
-                    for row in dict(shown.fates(shard)).get(drop.line, Fate()).kept[:1]:
-                        found = {"before": verdicts[0], "after": verdicts[1], **(row.detail or {})}
-                        yield FlipExample(
-                            shard=shard, line=drop.line, value=drop.value, limit=drop.limit, **found
-                        )
-
-    def _job_caveats(self) -> Iterator[str]:
-        """Yield the caveats that apply to any answer about this job."""
-        job, shards = self._record, self._job.funnel.shards
-        if fingerprint(self._old_chain, job.settings) != job.fingerprint:
-            yield "A stage's code, version or files have changed since the job ran. That may count here too."
-        if not self._job.funnel.complete:
-            yield f"The job is incomplete. This covers {shards.done:,} of its {shards.total:,} shards."
-        if job.settings.sample:
-            yield "The job was itself a sample. This covers only its documents."
-
-    def _sample_caveats(self) -> Iterator[str]:
-        old = {named.name: named for named in self._old_chain}
-        for name, named in (old | {named.name: named for named in self._chain}).items():
-            if named.corpus_step:
-                if _matching_options(named) != _matching_options(old.get(name)):
-                    raise UsageError(
-                        f"{name} compares documents with each other, so no sample can tell what it would "
-                        "drop with options that the job didn't have. Pass --all."
+                    verdicts = (
+                        (verdict_of(drop), KEPT_VERDICT) if is_kept else (KEPT_VERDICT, verdict_of(drop))
                     )
-                yield (
-                    f"{name} compares documents with each other, which a sample can't. Its verdicts are "
-                    "taken from the job: a document that didn't reach it then counts as passing it, a copy "
-                    "stays dropped even if its survivor is lost, and its edits are left out. The intervals "
-                    "don't allow for that; --all is exact."
-                )
-            elif named.keeps_state:
-                yield (
-                    f"{name} may remember earlier documents, and saw only the sample. If it does, the "
-                    "intervals don't allow for that; --all is exact."
-                )
-        if self._plan.by_shard:
-            drawn = len({draw.key for draw in self._plan.draws})
-            yield (
-                f"The sample is from {drawn:,} of {len(self._shards):,} shards, and the intervals allow for "
-                "how those differ. A change that touches only a few shards may be missed."
-            )
+                    for row in dict(shown.fates(shard)).get(drop.line, Fate()).kept[:1]:
+                        doc_id, text = itemgetter("id", "text")(row.detail or {})
+                        yield FlipExample(doc_id, shard, drop.line, *verdicts, drop.value, drop.limit, text)
 
 
 def _by_shard(places: Iterable[tuple[str, int]]) -> Lines:
@@ -271,13 +247,3 @@ def _is_self_contained(named: NamedStage) -> bool:
     """Whether a stage's verdict on a document depends on no other document and no other stage."""
     looks_ahead = named.step is not None and type(named.step).look_ahead is not Step.look_ahead
     return not (named.keeps_state or looks_ahead or named.corpus_step)
-
-
-def _matching_options(named: NamedStage | None) -> dict[str, object] | None:
-    """The options that decide what a corpus-wide stage matches: all but those that every stage has."""
-    step = named and named.step
-    return (
-        {name: getattr(step, name) for name in step.options if name not in Step.__annotations__}
-        if step
-        else None
-    )

@@ -128,6 +128,8 @@ def run(
             pool.close()
             funnel = _wrap_up(folder, plan, phases.failures)
 
+    for doubt in () if folder.is_temporary else funnel.doubts:
+        tell(f"Warning: {doubt}")
     _check_outcome(funnel, strict)
     return funnel
 
@@ -214,9 +216,7 @@ def _wrap_up(folder: OutputFolder, plan: Plan, failures: dict[str, Failure]) -> 
 
 
 def _check_outcome(funnel: Funnel, strict: bool) -> None:
-    """Give the job's warnings. Raise JobFailed if it is incomplete, or has what --strict doesn't allow."""
-    for doubt in funnel.doubts:
-        tell(f"Warning: {doubt}")
+    """Raise JobFailed if the job is incomplete, or has what --strict doesn't allow."""
     if not funnel.complete:
         raise JobFailed(_what_is_missing(funnel), funnel)
     if strict and (bad := count_bad(funnel.rejected.reasons)):

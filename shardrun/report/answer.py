@@ -50,6 +50,7 @@ class Ablation(Struct):
     docs: Interval  # the documents that would be kept without the rule
     chars: Interval
     eval: Evaluated | None = None  # of turning the rule off, if that changes any text
+    eval_of_removed: Evaluated | None = None  # of what the rule alone removes, in place of as much kept text
 
 
 class Answer(Struct, kw_only=True):

@@ -83,8 +83,10 @@ def _ablation(answer: Answer, ablation: list[Ablation]) -> list[str]:
         cells = [f"{row.stage}.{row.rule}", "", f"{row.dropped:,}", f"{docs:,}"]
         cells += [_range(row.docs)] * (not answer.exact)
         cells += [percent(docs, answer.kept_after), f"{chars:,}", percent(chars, answer.chars_after)]
-        verdict = [f"{row.eval.change:+.4f}", row.eval.verdict] if row.eval else ["", ""]
-        rows.append(Row(cells + verdict * with_eval))
+        verdicts = [
+            f"{one.verdict} {one.change:+.3f}" if one else "" for one in (row.eval, row.eval_of_removed)
+        ]
+        rows.append(Row(cells + verdicts * with_eval))
     header = [
         "Rule",
         "",
@@ -97,6 +99,10 @@ def _ablation(answer: Answer, ablation: list[Ablation]) -> list[str]:
     ]
     key = '"Alone" is what would be kept without that one rule. Later rules would drop the rest of its drops.'
     if with_eval:
-        header += ["bits per byte", "without it"]
-        key += '\nA rule that the corpus is "better" without removes text like the evaluation text.'
+        header += ["without it", "what it removes"]
+        key += (
+            "\nThe last two columns are changes in bits per byte: of the corpus without the rule, and of "
+            "what the rule alone removes,\nagainst as much kept text. If that is near 0 or below, the rule "
+            "may remove good text."
+        )
     return [aligned(TextTable("", header, rows)), key]

@@ -214,8 +214,9 @@ def test_eval_tells_a_rule_that_removes_good_text_from_one_that_removes_noise(tm
             cli("whatif", tmp_path / "out", *words, *size, "--eval", evaluation, "--format", "json").stdout
         )
 
-    rows = {row["stage"]: row["eval"] for row in verdicts()["ablation"]}
-    assert rows["too_strict"]["verdict"] == "better" and rows["noise"]["verdict"] == "worse"
+    rows = {row["stage"]: row for row in verdicts()["ablation"]}
+    for kind in ("eval", "eval_of_removed"):
+        assert [rows[name][kind]["verdict"] for name in ("too_strict", "noise")] == ["better", "worse"]
     change = verdicts("--without", "too_strict")["eval"]
     assert change["verdict"] == "better" and change["bits_per_byte_after"] < change["bits_per_byte_before"]
 
@@ -223,4 +224,10 @@ def test_eval_tells_a_rule_that_removes_good_text_from_one_that_removes_noise(tm
 def test_eval_of_too_little_text_says_so(tmp_path):
     run(write_shard(tmp_path / "in.jsonl", prose(0, 20)), tmp_path / "out", [length_filter])
     answer = ask(tmp_path, LOWER, eval=write_shard(tmp_path / "eval.jsonl", prose(1, 20)))
-    assert answer.eval is None and "no verdict" in str(answer)
+    assert answer.eval is None and "lacks a verdict" in str(answer)
+
+
+def test_a_misspelt_field_is_a_caveat_and_is_said_once(tmp_path):
+    run(write_shard(tmp_path / "in.jsonl", prose(0, 50)), tmp_path / "out", [length_filter])
+    shown = cli("whatif", tmp_path / "out", "--set", "length_filter.bypass=qualty > 1", "--ablation")
+    assert (shown.stdout + shown.stderr).count("'qualty', which no record has") == 1

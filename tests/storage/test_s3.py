@@ -18,6 +18,7 @@ import pytest
 
 from clusters import ON_LOOPBACK, RayCluster, kill_tree
 from shardrun import JobFailed, UsageError, run
+from shardrun.api import Finding, Rule, ScoringStep, option
 from shardrun.output.folder import OutputFolder
 from shardrun.plan.inputs import find_inputs
 from shardrun.stages import length_filter, minhash_dedup
@@ -75,6 +76,31 @@ def test_a_run_gives_the_local_bytes_and_every_command_works_on_it(bucket, tmp_p
 
     run(f"{bucket.url}/in", out, STAGES)
     assert bucket.contents("out/data/") == output_bytes(tmp_path / "local")
+
+
+def test_scores_in_a_bucket_are_used_again_there_and_elsewhere(bucket, tmp_path, temp):
+    class length(ScoringStep):
+        min_chars: int = 60
+        may_score: bool = option(True, shapes_output=False)
+        rules = (Rule("short", "Short.", "chars", min="min_chars"),)
+
+        def compute_scores(self, texts):
+            assert self.may_score
+            return list(map(len, texts))
+
+        def measure(self, doc):
+            return Finding({"chars": self.scores([doc.text])[0]})
+
+    source, out, known = corpus(tmp_path / "in"), f"{bucket.url}/out", [length(100, may_score=False)]
+    run(source, tmp_path / "fresh", [length(100)])
+    run(source, out, [length()], workers=2)
+    assert len(bucket.contents("out/.shardrun/scores/")) == 1
+    run(source, out, known, overwrite=True, workers=2)
+    run(source, tmp_path / "local", known, reuse=out)
+    assert (
+        bucket.contents("out/data/") == output_bytes(tmp_path / "local") == output_bytes(tmp_path / "fresh")
+    )
+    assert not leftovers(temp)
 
 
 def test_a_killed_run_shows_nothing_partial_and_the_next_starts_at_once(bucket, tmp_path, temp):
