@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdf_support import PROSE, WHOLE_PAGE_IMAGE, lines, paragraph, pdf, rule, text
+from pdf_support import FONTS, PROSE, WHOLE_PAGE_IMAGE, lines, paragraph, pdf, rule, text
 from shardrun.stages.documents.extraction import Settings
 from shardrun.stages.documents.pdf.hyphens import Spelling, join_lines
 from shardrun.stages.documents.pdf.layout import to_markdown
 from shardrun.stages.documents.pdf.page import Box, Page, style_of
 from shardrun.stages.documents.pdf.reader import read_pdf
-from shardrun.stages.documents.pdf.words import Word, build_lines
+from shardrun.stages.documents.pdf.words import Word, build_lines, flatten_formulas
 
 OTHER = PROSE.replace("The river", "A second stream").replace("wheat", "maize")
 CELLS = [["Crop", "Area", "Yield"], ["Wheat", "120", "7.5"], ["Barley", "85", "6.1"], ["Oats", "40", "5.2"]]
@@ -139,6 +139,167 @@ def test_numbered_formulas_are_no_table():
     assert markdown(page).split() == ["a", "+", "b", "=", "c", "(1)"] * 3
 
 
+def words(x, y, *parts):
+    """Operators for parts that touch. A part is its text, or "^" or "_" and the text of a script."""
+    placed = []
+    for part in parts:
+        rise = {"^": 4, "_": -2}.get(part[0], 0)
+        size, part = (7, part[1:]) if rise else (10, part)
+        placed.append(f"/italic {size} Tf {rise} Ts ({part}) Tj")
+    return f"q BT {x} {792 - y} Td {' '.join(placed)} ET Q"
+
+
+@pytest.mark.parametrize(
+    ("parts", "written"),
+    [
+        (["about 10", "^23", " atoms"], "about 10^{23} atoms"),
+        (["x", "_i", " + y", "^2"], "x_i + y^2"),
+        (["H", "_2", "O"], "H_{2}O"),
+        (["the 21", "^st", " day"], "the 21st day"),
+        (["the river", "^12"], "the river12"),
+        (["^3", "Measured in spring."], "^3 Measured in spring."),
+    ],
+)
+def test_subscripts_and_superscripts(parts, written):
+    assert markdown([words(72, 300, *parts)]) == written
+
+
+def fraction(left, y, above, below, size=10):
+    """Centre fixed-width text above and below a bar at `y`."""
+    width = 0.6 * size * max(len(above), len(below))
+    return [
+        text(left + (width - 0.6 * size * len(part)) / 2, y + offset * size, part, "mono", size)
+        for part, offset in ((above, -0.4), (below, 0.9))
+    ] + [rule(left, y, left + width, y)]
+
+
+def test_fractions_stay_in_their_line():
+    page = [text(200, 300, "y = 2"), *fraction(223, 297.5, "a+b", "2c"), text(245, 300, "+")]
+    page += [*fraction(254, 297.5, "1", "n"), text(500, 300, "(1)")]
+    assert blocks([*paragraph(72, 200), *page])[1:] == ["y = 2 (a+b)/(2c) + 1/n (1)"]
+
+
+def test_an_underlined_word_is_no_fraction():
+    page = [text(72, 300, "See"), text(90, 300, "map", "mono"), rule(90, 301.5, 108, 301.5)]
+    assert markdown([*page, text(72, 311, "and"), text(90, 311, "key", "mono")]) == "See map and key"
+
+
+def test_an_operator_takes_its_limits_and_a_root_its_brackets():
+    def word(text, left, right, baseline=100, size=10):
+        return Word(text, left, right, baseline, size, style_of("CMMI10"), False)
+
+    parts = [word("∑", 0, 14), word("i=1", 1, 13, 111, 7), word("n", 5, 9, 88, 7)]
+    parts += [word("√", 17, 25), word("a+b", 25, 45), word("c", 45, 50)]
+    flat, rules = flatten_formulas(parts, [Box(25, 91, 45, 91), Box(0, 200, 100, 200)])
+    assert [line.text for line in build_lines(flat)] == ["∑_{i=1}^n √(a+b)c"]
+    assert rules == [Box(0, 200, 100, 200)]
+
+
+def test_tex_s_unnamed_glyphs_get_their_characters(monkeypatch):
+    monkeypatch.setitem(FONTS, "italic", "CMSY10")
+    names = (
+        "/Encoding << /BaseEncoding /WinAnsiEncoding /Differences [104 /angbracketleft /angbracketright] >>"
+    )
+    assert markdown([text(72, 300, "hxi", "italic")], font_entries=names) == "⟨x⟩"
+
+
+def test_a_formula_s_number_on_its_own_line_opens_no_paragraph():
+    page = [text(265, 288, "(3)"), *paragraph(72, 300)]
+    assert blocks(page) == ["(3)", PROSE]
+
+
+MORE_CELLS = [["Rye", "12", "4.4"], ["Maize", "60", "9.0"], ["Rice", "7", "3.8"]]
+
+
+@pytest.mark.parametrize("header", [CELLS[:1], []], ids=["header again", "no header"])
+def test_a_table_goes_on_to_the_next_page(header):
+    first = [*paragraph(72, 200), *cells(500), text(72, 620, "1 In hectares.", size=7)]
+    second = [
+        text(72, 200, "Table 1: continued"),
+        *cells(220, header + MORE_CELLS),
+        *paragraph(72, 400, OTHER),
+    ]
+    whole = TABLE + "".join(f"\n| {' | '.join(row)} |" for row in MORE_CELLS)
+    assert blocks(first, second) == [PROSE, whole, "1 In hectares.", OTHER]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        [text(72, 200, "Table 2: Other crops"), *cells(220, CELLS[:1] + MORE_CELLS)],
+        cells(220, [["Fruit", "Trees", "Price"], *MORE_CELLS]),
+    ],
+    ids=["its own caption", "its own header"],
+)
+def test_another_table_on_the_next_page_stays_apart(second):
+    assert markdown([*paragraph(72, 200), *cells(500)], second).count("| --- | --- | --- |") == 2
+
+
+def test_a_table_s_header_at_the_top_of_each_page_is_no_running_head():
+    grid = [rule(70, y, 370, y) for y in range(90, 163, 18)] + [
+        rule(x, 90, x, 162) for x in (70, 170, 270, 370)
+    ]
+    pages = [[*cells(90, rows), *grid] for rows in (CELLS, CELLS[:1] + MORE_CELLS)]
+    assert markdown(*pages).startswith(TABLE + "\n| Rye |")
+
+
+def test_rows_shaded_through_a_clip_make_a_table():
+    rows = [[f"The {name} of the northern valley", f"grown near {name} harbour town"] for name in "abcde"]
+    page = [f"q 70 {774 - y} 400 18 re W n .9 g 0 0 612 792 re f Q" for y in range(300, 373, 36)]
+    page += [
+        text(x, 312 + 18 * at, cell)
+        for at, row in enumerate(rows)
+        for x, cell in zip((75, 280), row, strict=True)
+    ]
+    assert markdown(page).startswith(f"| {rows[0][0]} | {rows[0][1]} |")
+
+
+def test_a_gap_in_a_listing_is_no_gutter():
+    code = [
+        f"{name:<22}# sown in the early spring"
+        for name in ("winter_wheat()", "spring_barley()", "rolled_oats()")
+    ]
+    assert blocks([*paragraph(72, 200, width=90), *lines(72, 290, code, "mono")])[1] == "\n".join(
+        ["```", *code, "```"]
+    )
+
+
+def test_a_bullet_before_fixed_width_text_opens_an_item():
+    page = [*paragraph(72, 200), text(80, 290, "•"), text(88, 290, "sow --crop wheat", "mono")]
+    assert blocks(page)[1] == "- sow --crop wheat"
+
+
+def test_a_bullet_with_a_control_code_opens_an_item():
+    page = [*paragraph(72, 200), text(80, 290, "ˆ Wheat")]
+    names = "/Encoding << /BaseEncoding /WinAnsiEncoding /Differences [136 /unnamed] >>"
+    assert markdown(page, font_entries=names).endswith("\n\n- Wheat")
+
+
+def test_section_numbers_set_the_levels_and_a_cover_has_a_short_title():
+    cover = [
+        text(72, 200, "Rivers", "bold", 28),
+        text(72, 260, "The Society of the Northern Valley", "bold", 16),
+    ]
+    page = []
+    titles = [("1 Rivers", 20), ("1.1 North", 15), ("1.1.1 Hills", 12), ("1.2 South", 14), ("Sources", 20)]
+    for at, (title, size) in enumerate(titles):
+        page += [text(72, 160 + 100 * at, title, "bold", size), *paragraph(72, 182 + 100 * at)]
+    headings = [block for block in blocks(cover, page) if block.startswith("#")]
+    assert headings == [
+        "# Rivers",
+        "## 1 Rivers",
+        "### 1.1 North",
+        "#### 1.1.1 Hills",
+        "### 1.2 South",
+        "## Sources",
+    ]
+
+
+def test_a_long_entry_in_a_table_of_contents_is_no_heading():
+    entry = "2 The rivers of the north and the south . . 8"
+    assert blocks([*paragraph(72, 200), text(72, 300, entry, "bold"), *paragraph(72, 330)])[1] == entry
+
+
 @pytest.mark.parametrize(
     "hidden",
     [
@@ -190,6 +351,9 @@ def test_a_drop_cap_an_accent_and_a_shadow():
         (["pages 10-", "12"], "pages 10-12"),
         (["use --dry-", "run"], "use --dry-run"),
         (["Ein\u00ad", "gang"], "Eingang"),
+        (["https://example.org/river-", "maps"], "https://example.org/river-maps"),
+        (["at https:", "//www.example.", "org/maps"], "at https://www.example.org/maps"),
+        (["at www.example.org.", "The maps"], "at www.example.org. The maps"),
         (["这是中", "文"], "这是中文"),
     ],
 )

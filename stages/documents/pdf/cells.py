@@ -51,7 +51,7 @@ def _parts(line: Line, verticals: list[Box]) -> list[Line]:
         line = Line(words)
     if len(line.words) == 1:
         return [line]
-    walls = [x for x in _crossing(verticals, line) if line.left < x < line.right]
+    walls = _crossing([rule for rule in verticals if line.left < rule.left < line.right], line)
     parts = _split_at(line, walls) if walls else [line]
     return [piece for part in parts for piece in part.split(CELL_GAP)]
 
@@ -176,74 +176,81 @@ def _split_at_gutters(line: Line, columns: list[tuple[float, float]], walls: lis
     return _split_at(line, cuts) if cuts else [line]
 
 
+@dataclass(slots=True)
+class _Cell:
+    """The latest cell of a column."""
+
+    piece: _Piece  # its last
+    level: int  # how many rules lie above that piece
+    texts: list[str]
+
+
 def _merge_rows(
     rows: list[Row], columns: list[tuple[float, float]], horizontals: list[Box], is_grid: bool
 ) -> list[list[list[str]]]:
     """Turn rows of lines into rows of cells."""
     heights = [rule.top for rule in horizontals]
     levels = [bisect_right(heights, row[0].line.baseline - 0.3 * row[0].line.size) for row in rows]
-    whole = Box.around(piece.line for row in rows for piece in row)
-    bands: list[list[int]] = [[0]]  # the rows between rules that cross most of the table
-    for at in range(1, len(rows)):
-        covered = sum(rule.right - rule.left for rule in horizontals[levels[at - 1] : levels[at]])
-        if covered > (0.3 if is_grid else 0.9) * (whole.right - whole.left):
-            bands.append([])
-        bands[-1].append(at)
-
+    bands = _bands(rows, levels, horizontals, 0.3 if is_grid else 0.9)
     table: list[list[list[str]]] = []
-    open_cells: dict[
-        int, tuple[_Piece, int, list[str]]
-    ] = {}  # by column: the last piece, its level, its cell
+    latest: dict[int, _Cell] = {}  # by column
 
     def is_ruled_off(piece: _Piece, level: int) -> bool:
-        above, above_level, _ = open_cells[piece.first]
-        x = (max(above.line.left, piece.line.left) + min(above.line.right, piece.line.right)) / 2
-        return any(rule.left <= x <= rule.right for rule in horizontals[above_level:level])
+        above = latest[piece.first]
+        x = (max(above.piece.line.left, piece.line.left) + min(above.piece.line.right, piece.line.right)) / 2
+        return any(rule.left <= x <= rule.right for rule in horizontals[above.level : level])
 
     for band in bands:
-        in_band = [rows[at] for at in band]
         is_header = band is bands[0] and len(bands) > 1 and len(band) <= 7
-        is_one_row = (is_header or len(bands) > 3 or is_grid) and _records(in_band) < 2
+        is_one_row = (is_header or len(bands) > 3 or is_grid) and (
+            len(band) == 1 or _count_records([rows[at] for at in band]) < 2
+        )
+        may_span_rows = is_one_row and (is_header or is_grid)
         for at in band:
             row, level = rows[at], levels[at]
             continues = at != band[0] and (is_one_row or _continues(rows[at - 1], row, table[-1]))
-            if at != band[0] and continues:
-                # A heading over several columns, or a rule, ends a row all the same.
-                continues = not any(
-                    table[-1][piece.first]
-                    and (
-                        is_ruled_off(piece, level)
-                        or (is_header and open_cells[piece.first][0].last > piece.last)
-                    )
-                    for piece in row
-                )
-            if not continues:
+            # A heading over several columns, or a rule, ends a row all the same.
+            if not continues or any(
+                is_ruled_off(piece, level) or (is_header and latest[piece.first].piece.last > piece.last)
+                for piece in row
+                if table[-1][piece.first]
+            ):
                 table.append([[] for _ in columns])
             for piece in row:
-                cell = table[-1][piece.first]
-                if piece.first in open_cells and not cell and not is_ruled_off(piece, level):
-                    above, _, above_cell = open_cells[piece.first]
-                    is_near = piece.line.top - above.line.bottom < 0.8 * piece.line.size
-                    if is_near and above.last == piece.last and (is_header or is_grid) and is_one_row:
-                        cell = above_cell  # it spans rows
-                cell.append(piece.line.text)
-                open_cells[piece.first] = piece, level, cell
+                texts = table[-1][piece.first]
+                if may_span_rows and not texts and (above := latest.get(piece.first)):
+                    is_near = piece.line.top - above.piece.line.bottom < 0.8 * piece.line.size
+                    if is_near and above.piece.last == piece.last and not is_ruled_off(piece, level):
+                        texts = above.texts
+                texts.append(piece.line.text)
+                latest[piece.first] = _Cell(piece, level, texts)
     return table
 
 
-def _records(rows: list[Row]) -> int:
-    """How many of the rows have a label and numbers, or many numbers, of their own."""
+def _bands(rows: list[Row], levels: list[int], horizontals: list[Box], min_share: float) -> list[list[int]]:
+    """Group the rows' numbers between the rules that cross over `min_share` of the table."""
+    width = max([row[-1].line.right for row in rows]) - min([row[0].line.left for row in rows])
+    bands = [[0]]
+    for at in range(1, len(rows)):
+        if (
+            sum([rule.right - rule.left for rule in horizontals[levels[at - 1] : levels[at]]])
+            > min_share * width
+        ):
+            bands.append([])
+        bands[-1].append(at)
+    return bands
+
+
+def _count_records(rows: list[Row]) -> int:
+    """Count the rows that have a label and then mostly numbers. A long list of labels counts as two."""
     count = 0
     for row in rows:
         numbers = sum(
             bool(NUMBER.fullmatch(piece.line.text)) and piece.line.text[0] != "(" for piece in row[1:]
         )
         count += row[0].first == 0 and numbers >= max(1, 0.5 * (len(row) - 1))
-    return (
-        count
-        if count > 1 or len(rows) < 12
-        else 2 * (sum(row[0].first == 0 for row in rows) > 0.7 * len(rows))
-    )
+    is_long_list = len(rows) >= 12 and sum(row[0].first == 0 for row in rows) > 0.7 * len(rows)
+    return max(count, 2) if is_long_list else count
 
 
 def _continues(above: Row, row: Row, cells: list[list[str]]) -> bool:
@@ -258,16 +265,17 @@ def _continues(above: Row, row: Row, cells: list[list[str]]) -> bool:
     if any(NUMBER.fullmatch(piece.line.text) and piece.line.text[0] not in "([" for piece in clashes):
         return False
     if row[0].first > 0:
-        return len(row) < sum(map(bool, cells)) - 1 or all(map(_is_sequel, clashes)) or len(row) == 1
+        return len(row) < sum(map(bool, cells)) - 1 or all(map(_reads_on, clashes)) or len(row) == 1
     was_alone = sum(map(bool, cells)) == 1
     if was_alone:  # a label that wraps, with its numbers on its last line
         return (
-            _is_sequel(row[0])
+            _reads_on(row[0])
             and line.style is above[0].line.style
             and (len(row) == 1 or len(above[0].line.words) > 2)
         )
-    return all(map(_is_sequel, clashes)) and len(row) < sum(map(bool, cells)) and not BULLET.match(line.text)
+    return all(map(_reads_on, clashes)) and len(row) < sum(map(bool, cells)) and not BULLET.match(line.text)
 
 
-def _is_sequel(piece: _Piece) -> bool:
+def _reads_on(piece: _Piece) -> bool:
+    """Whether a piece starts like the rest of a phrase."""
     return piece.line.text[0].islower() or piece.line.text[0] in "(["

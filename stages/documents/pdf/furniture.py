@@ -85,17 +85,28 @@ def _is_outside(number: Line, line: Line) -> bool:
 def _margin_rows(page: Page) -> Iterator[_Row]:
     box = page.box
     margin = MARGIN * (box.bottom - box.top)
-    rows = group_rows(page.lines)
+    top, bottom = box.top + margin + 40, box.bottom - margin - 40  # with room for the next row inward
+    rows = group_rows([line for line in page.lines if not top < line.baseline < bottom])
     for edge, inward in ((box.top, rows), (box.bottom, rows[::-1])):
         outer = None
         for at, lines in enumerate(inward[:MAX_ROWS]):
             baseline = lines[0].baseline
-            if abs(baseline - edge) > margin:
+            if abs(baseline - edge) > margin or _is_in_grid(lines, page, edge, margin):
                 break
             apart = at + 1 == len(inward) or abs(inward[at + 1][0].baseline - baseline) > 1.7 * lines[0].size
             letters = "".join(sorted(_NOT_LETTERS.sub("", line.text) for line in lines))
             outer = _Row(page, lines, baseline - edge, letters, outer, apart)
             yield outer
+
+
+def _is_in_grid(row: list[Line], page: Page, edge: float, margin: float) -> bool:
+    """Whether a rule runs between a row's lines and on into the page's body, as in a table's header."""
+    return len(row) > 1 and any(
+        row[0].right <= rule.left <= row[-1].left
+        and rule.top < row[0].top < rule.bottom
+        and max(abs(rule.top - edge), abs(rule.bottom - edge)) > margin
+        for rule in page.verticals
+    )
 
 
 def _is_title(row: _Row, typography: Typography) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .page import Block, Style
-from .typography import BULLET, LEADER, SECTION_NUMBER, Typography, is_spread
+from .typography import BULLET, LEADER, SECTION_NUMBER, Typography, is_entry, is_spread
 from .words import Line
 
 MAX_WORDS = 25
@@ -65,12 +65,15 @@ def _sentence_splits(lines: list[Line]) -> Iterator[tuple[list[Line], list[Line]
 
 
 def _title(blocks: list[Block], typography: Typography) -> Block | None:
-    """The largest text of several words on the first page."""
+    """The largest text on the first page. A word or two is a journal's name, unless the page is a cover."""
+    first_page = [block for block in blocks[:80] if block.page == blocks[0].page]
+    is_cover = len(first_page) < len(blocks) and sum(len(block.lines) for block in first_page) <= 20
     candidates = [
         block
-        for block in blocks[:80]
-        if block.page == blocks[0].page and block.kind == "paragraph" and len(block.lines) <= 8
-        if block.lines[0].size > 1.15 * typography.size and sum(len(line.text) for line in block.lines) > 20
+        for block in first_page
+        if block.kind == "paragraph" and len(block.lines) <= 8
+        if block.lines[0].size > 1.15 * typography.size
+        if sum(len(line.text) for line in block.lines) > (3 if is_cover else 20)
     ]
     title = max(candidates, key=lambda block: round(block.lines[0].size), default=None)
     if title is not None:
@@ -86,6 +89,7 @@ def _is_heading(block: Block, is_spaced: bool, following: list[Block], typograph
     if (
         BULLET.match(text)
         or LEADER.search(text)
+        or is_entry(block.lines[-1])
         or _FORMULA_OR_ADDRESS.search(text)
         or text[-1] in ",;、，。"
     ):
@@ -157,15 +161,38 @@ def _type(block: Block) -> tuple[int, Style]:
 
 
 def _set_levels(headings: list[Block], top: int) -> None:
-    """Larger type is a higher level. Within a size, the depth of the section's number decides."""
+    is_numbered = sum(bool(_number_depth(block)) for block in headings) >= 3
+    depths = _depths_by_number(headings) if is_numbered else _depths_by_size(headings)
+    for block, depth in zip(headings, depths, strict=True):
+        block.level = min(6, top + depth)
+
+
+def _number_depth(heading: Block) -> int | None:
+    """0 for section 3, 1 for section 3.1, and None for a heading with no number."""
+    number = SECTION_NUMBER.match(heading.lines[0].text)
+    return number[0].strip(" .|").count(".") if number else None
+
+
+def _depths_by_number(headings: list[Block]) -> Iterator[int]:
+    """Take each depth from the section's number, or else from the numbered headings in the same type."""
+    counts = Counter(
+        (_type(block), depth) for block in headings if (depth := _number_depth(block)) is not None
+    )
+    usual = dict(pair for pair, _ in reversed(counts.most_common()))
+    for block in headings:
+        size, _ = kind = _type(block)
+        below_larger = max((depth + 1 for (other, _), depth in usual.items() if other > size), default=0)
+        yield _number_depth(block) or usual.get(kind, below_larger)
+
+
+def _depths_by_size(headings: list[Block]) -> Iterator[int]:
+    """Rank the headings by size. Within a size, the bold and the numbered ones come first."""
 
     def rank(block: Block) -> tuple[int, int]:
-        number = SECTION_NUMBER.match(block.lines[0].text)
-        depth = number[0].strip(" .|").count(".") if number else 0
-        return -round(block.lines[0].size), depth or int(not block.lines[0].style.bold and not number)
+        depth = _number_depth(block)
+        return -round(block.lines[0].size), int(not block.lines[0].style.bold) if depth is None else depth
 
     # Type that is seldom used, as on a cover, takes up no level.
     counts = Counter(map(rank, headings))
     ranks = sorted(each for each, count in counts.items() if count > min(3, len(headings) // 12))
-    for block in headings:
-        block.level = min(6, top + bisect_left(ranks, rank(block)))
+    return (bisect_left(ranks, rank(block)) for block in headings)

@@ -6,20 +6,28 @@ from collections.abc import Iterable
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff\uff00-\uff9f]")  # Thai, Lao, Japanese and Chinese
 _LAST_WORD = re.compile(r"[^\W\d_]+$")
 _FIRST_WORD = re.compile(r"[^\W\d_]+")
+_ADDRESS = re.compile(r"https?:|//|www\.")
+_ADDRESS_REST = re.compile(r"//|[a-z\d][\w-]*(?:/|\.\w)|(?:com|org|net|edu|gov|html?|pdf|php)\b")
 _CONJUNCTIONS = frozenset({"and", "or", "und", "oder", "och", "og"})  # as in "pre- and post-war"
 
 
 def join_lines(lines: Iterable[str], spelling: "Spelling | None" = None) -> str:
     parts: list[str] = []
     for line in lines:
-        if parts:
-            before = parts[-1]
+        if parts and not _breaks_address(before := parts[-1], line):
             if before[-1] in "-‐\u00ad" and before[-2:-1].strip():
                 parts[-1] = before[:-1] + _for_hyphen(before, line, spelling)
             elif not _needs_no_space(before, line):
                 parts.append(" ")
         parts.append(line)
     return "".join(parts)
+
+
+def _breaks_address(before: str, line: str) -> bool:
+    """Whether `before` ends in the middle of a web address, whose hyphens are its own."""
+    if before[-1] not in ".:-_=?&#" or not _ADDRESS.search(before.rpartition(" ")[2]):
+        return False
+    return before[-1] not in ".:" or _ADDRESS_REST.match(line) is not None
 
 
 def _for_hyphen(before: str, line: str, spelling: "Spelling | None") -> str:

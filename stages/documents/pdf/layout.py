@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from .continued_tables import join_continued_tables
 from .furniture import remove_furniture
 from .headings import mark_headings
 from .markdown import render
 from .page import Block, Page
 from .paragraphs import join_across_regions, split_region
 from .regions import reading_order
+from .rules import join_horizontals, join_verticals
 from .tables import take_aligned_tables, take_ruled_tables_and_figures
 from .typography import Typography
 
@@ -16,6 +18,8 @@ def to_markdown(pages: list[Page], on_page: Callable[[], object] = lambda: None)
     if not any(page.lines for page in pages):
         return ""
     typography = Typography(pages)
+    for page in pages:
+        page.horizontals, page.verticals = join_horizontals(page.horizontals), join_verticals(page.verticals)
     remove_furniture(pages, typography)
     blocks: list[Block] = []
     for page in pages:
@@ -23,5 +27,5 @@ def to_markdown(pages: list[Page], on_page: Callable[[], object] = lambda: None)
         floats = take_ruled_tables_and_figures(page, typography)
         for region in reading_order(page, floats):
             blocks += split_region(take_aligned_tables(region, page, typography), page, typography)
-    blocks = mark_headings(blocks, typography)
+    blocks = mark_headings(join_continued_tables(blocks), typography)
     return render(join_across_regions(blocks))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from .words import Line
@@ -16,7 +16,6 @@ _MONOSPACE = re.compile(
     r"(?i:mono(?!type)|courier|consol|menlo|typewriter|NimbusMon|xtt)|(?:CM|SF|EC)(?:SL|I)?TT"
 )
 _SUBSET_TAG = re.compile(r"^[A-Z]{6}\+|\+\w\w$")
-LARGE_SYMBOLS = ("CMEX", "LMMathExtension")  # TeX's fonts of sums, integrals and tall brackets
 _ITALIC_FLAG, _BOLD_FLAG = 1 << 6, 1 << 18  # of a PDF font descriptor
 
 
@@ -54,6 +53,7 @@ class Placed(Protocol):
     def bottom(self) -> float: ...
 
 
+P = TypeVar("P", bound=Placed)
 Edges = tuple[float, float, float, float]  # as in Box
 
 
@@ -72,12 +72,14 @@ class Box(NamedTuple):
     def area(self) -> float:
         return (self.right - self.left) * (self.bottom - self.top)
 
-    def holds(self, item: Placed) -> bool:
-        """Whether the item's centre is in the box."""
-        return (
-            self.top <= (item.top + item.bottom) / 2 <= self.bottom
-            and self.left <= (item.left + item.right) / 2 <= self.right
-        )
+    def contents(self, items: Iterable[P]) -> list[P]:
+        """The items whose centres are in the box."""
+        left, top, right, bottom = 2 * self.left, 2 * self.top, 2 * self.right, 2 * self.bottom
+        return [
+            item
+            for item in items
+            if top <= item.top + item.bottom <= bottom and left <= item.left + item.right <= right
+        ]
 
     def grown(self, by: float) -> "Box":
         return Box(self.left - by, self.top - by, self.right + by, self.bottom + by)

@@ -4,7 +4,17 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from .page import Block, Float, Kind, Page
-from .typography import BULLET, CAPTION, ENUMERATOR, LEADER, Typography, ends_sentence, is_spread, same_size
+from .typography import (
+    BULLET,
+    CAPTION,
+    ENUMERATOR,
+    FORMULA_NUMBER,
+    Typography,
+    ends_sentence,
+    is_entry,
+    is_spread,
+    same_size,
+)
 from .words import Line
 
 INDENT = 0.6  # ems
@@ -124,7 +134,7 @@ def _starts_paragraph(run: list[Line], start: int, at: int, above_runs_on: bool)
         not above_runs_on or above.text[-1] in ":;" or (_is_item(opener) and line.left - opener.left < indent)
     ):
         return True
-    if _is_entry(above):
+    if is_entry(above) or (shift < -indent and FORMULA_NUMBER.fullmatch(above.text)):
         return True
     if _changes_style(above, line) and not (above_runs_on and text[0].islower()):
         return True
@@ -155,11 +165,6 @@ def _changes_style(above: Line, line: Line) -> bool:
         bold = above if above.style.bold else line
         return bold.style_share > 0.9 and (bold is above or ends_sentence(above))
     return False
-
-
-def _is_entry(line: Line) -> bool:
-    """Whether a line is of a table of contents or of an index."""
-    return line.text[-1].isdigit() and LEADER.search(line.text) is not None
 
 
 def _is_item(line: Line) -> bool:
@@ -227,7 +232,7 @@ def _is_hanging(block: Block) -> bool:
 def _goes_on(earlier: Block, block: Block, uses_indents: bool) -> bool:
     last, first = earlier.lines[-1], block.lines[0]
     runs_on = earlier.runs_on or (len(earlier.lines) > 1 and _share_a_sentence(last, first))
-    if not runs_on or len(last.text) < 15 or _is_entry(last) or is_spread(last):
+    if not runs_on or len(last.text) < 15 or is_entry(last) or is_spread(last):
         return False
     if first.text[0].islower():
         return True

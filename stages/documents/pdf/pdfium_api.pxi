@@ -35,6 +35,7 @@ cdef struct Api:
     double (*FPDFText_GetFontSize)(Handle, int) noexcept
     int (*FPDFText_GetMatrix)(Handle, int, Matrix*) noexcept
     int (*FPDFText_GetLooseCharBox)(Handle, int, Rect*) noexcept
+    int (*FPDFText_GetCharBox)(Handle, int, double*, double*, double*, double*) noexcept
     int (*FPDFText_GetCharOrigin)(Handle, int, double*, double*) noexcept
     unsigned long (*FPDFText_GetFontInfo)(Handle, int, void*, unsigned long, int*) noexcept
     Handle (*FPDFTextObj_GetFont)(Handle) noexcept
@@ -73,6 +74,7 @@ cdef bind(raw):
     (<Handle*>&api.FPDFText_GetFontSize)[0] = address(raw.FPDFText_GetFontSize)
     (<Handle*>&api.FPDFText_GetMatrix)[0] = address(raw.FPDFText_GetMatrix)
     (<Handle*>&api.FPDFText_GetLooseCharBox)[0] = address(raw.FPDFText_GetLooseCharBox)
+    (<Handle*>&api.FPDFText_GetCharBox)[0] = address(raw.FPDFText_GetCharBox)
     (<Handle*>&api.FPDFText_GetCharOrigin)[0] = address(raw.FPDFText_GetCharOrigin)
     (<Handle*>&api.FPDFText_GetFontInfo)[0] = address(raw.FPDFText_GetFontInfo)
     (<Handle*>&api.FPDFTextObj_GetFont)[0] = address(raw.FPDFTextObj_GetFont)

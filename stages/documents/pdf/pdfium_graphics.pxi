@@ -160,12 +160,15 @@ cdef class Graphics:
             filled_parts.append(edges(part))
         self.rules += rules
         for box in filled_parts:
-            part = Extent(box[0], box[1], box[2], box[3])
+            # Some writers draw a box by filling the whole page through a clip.
+            part = overlap(Extent(box[0], box[1], box[2], box[3]), bounds)
+            if is_empty(part):
+                continue
             if min(part.right - part.left, part.bottom - part.top) < THIN:
                 if max(part.right - part.left, part.bottom - part.top) > SHORT:
-                    self.rules.append(box)
+                    self.rules.append(edges(part))
             elif not is_white(fill):
-                self.shades.append(box)
+                self.shades.append(edges(part))
 
     cdef add_drawing(self, Extent box, int strokes):
         """Merge the box with every cluster that it comes near."""

@@ -10,7 +10,8 @@ import unicodedata
 
 import pypdfium2.raw
 
-from .page import LARGE_SYMBOLS, style_of
+from .page import style_of
+from .tex_fonts import LARGE_SYMBOLS, tex_encoding
 from .words import Word
 
 include "scripts.pxi"
@@ -28,8 +29,6 @@ cdef enum:
 cdef dict COMBINING = dict(zip(
     map(ord, "`´ˆ˜¯˘˙¨˚˝ˇ¸"), map(ord, "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327")
 ))
-
-cdef dict OPERATORS = dict(zip(map(ord, "PXQYRZS[T\\pqrs"), map(ord, "∑∑∏∏∫∫⋃⋃⋂⋂√√√√")))  # by their codes in LARGE_SYMBOLS
 
 
 cdef inline bint is_accent(unsigned code) noexcept:
@@ -65,6 +64,8 @@ cdef class Text:
     cdef dict styles
     # The text object that is being read.
     cdef object style
+    cdef dict encoding  # of a TeX font
+    cdef bint large_symbols
     cdef double size
     cdef int turn
     cdef bint hidden, white
@@ -87,7 +88,7 @@ cdef class Text:
         for index in range(api.FPDFText_CountChars(self.page)):
             code = api.FPDFText_GetUnicode(self.page, index)
             if code in (0x20, 0x09, 0xA0, 0x0A, 0x0D, 0x202F, 0x205F, 0x3000) or 0x2000 <= code <= 0x200A:
-                if code >= 0x20 or api.FPDFText_HasUnicodeMapError(self.page, index) != 1:
+                if self.is_space(code, index):
                     self.end_word()
                     if self.last is not None and code != 0x0A and code != 0x0D:
                         self.last.space_after = True
@@ -101,6 +102,15 @@ cdef class Text:
                 self.add_character(code, index, item != current)
             current = item
         self.end_word()
+
+    cdef bint is_space(self, unsigned code, int index) except -1:
+        """Whether a character with a space's code is one. TeX's fonts have symbols at those codes."""
+        cdef char name[128]
+        if code > 0x20 or api.FPDFText_HasUnicodeMapError(self.page, index) != 1:
+            return True
+        name[0] = 0
+        api.FPDFText_GetFontInfo(self.page, index, name, sizeof(name), NULL)
+        return code == 0x20 and not LARGE_SYMBOLS.match(style_of(name.decode("latin-1")).font)
 
     cdef begin_object(self, Handle item, int index):
         cdef Matrix m = Matrix(1, 0, 0, 1, 0, 0)
@@ -117,11 +127,12 @@ cdef class Text:
             turn = 1 if m.b * size > 0 else 3
         size = fabs(size * (m.a * m.d - m.b * m.c)) / max(hypot(m.a, m.b), 1e-9)
         key = (<size_t>api.FPDFTextObj_GetFont(item), color, mode)
-        style = self.styles.get(key)
-        if style is None:
+        if key not in self.styles:
             name[0] = 0
             api.FPDFText_GetFontInfo(self.page, index, name, sizeof(name), &flags)
-            style = self.styles[key] = style_of(name.decode("latin-1"), flags, color, mode == OUTLINED_TEXT)
+            style = style_of(name.decode("latin-1"), flags, color, mode == OUTLINED_TEXT)
+            self.styles[key] = style, tex_encoding(style.font), LARGE_SYMBOLS.match(style.font) is not None
+        style, self.encoding, self.large_symbols = self.styles[key]
         if not style.font:  # a Type 3 font has no name, and a scale of its own
             size = self.drawn_size(index, turn, size)
         cdef bint hidden = mode == INVISIBLE_TEXT or mode == CLIPPING_TEXT or color == TRANSPARENT
@@ -153,15 +164,16 @@ cdef class Text:
             left, right = right, left
         if not -1e6 < left <= right < 1e6:
             return
-        if code == LINE_END_HYPHEN or code == 0xFFFE:
+        if (code == LINE_END_HYPHEN and not self.large_symbols) or code == 0xFFFE:
             code = 0x2D
         elif api.FPDFText_HasUnicodeMapError(self.page, index) == 1 and not self.hidden:
             self.unmapped += 1
             self.unmapped_lowercase += 0x61 <= code <= 0x7A
-            if self.style.font.startswith(LARGE_SYMBOLS):
-                code = OPERATORS.get(code, 0xFFFD)
-        if code < 0x20 or code > 0x10FFFF:
+            code = self.encoding.get(code, 0xFFFD if self.large_symbols else code)
+        if code < 0x20 or 0x7F <= code < 0xA0 or code > 0x10FFFF:
             code = 0xFFFD
+        if self.large_symbols or code == 0x221A:  # √
+            return self.add_large_symbol(code, index, left, right)
         if self.length and 0xDC00 <= code < 0xE000 and 0xD800 <= <int>self.codes[self.length - 1] < 0xDC00:
             self.codes[self.length - 1] = 0x10000 + (<int>self.codes[self.length - 1] - 0xD800 << 10) + code - 0xDC00
             return
@@ -182,6 +194,18 @@ cdef class Text:
         self.right, self.last_left = max(self.right, right), left
         self.codes[self.length] = code
         self.length += 1
+
+    cdef add_large_symbol(self, unsigned code, int index, double left, double right):
+        """Add a symbol as a word. Such a glyph hangs from its origin, so its middle tells which line it is on."""
+        cdef Extent box = Extent(0, 0, 0, 0)
+        self.end_word()
+        if code >= 0xE000 or 0x239B <= code <= 0x23B3:
+            return  # unknown, or one of the pieces of a very tall bracket
+        api.FPDFText_GetCharBox(self.page, index, &box.left, &box.right, &box.bottom, &box.top)
+        middle = upright((box.left + box.right) / 2, -(box.top + box.bottom) / 2, self.turn)[1]
+        self.left, self.right, self.baseline = left, right, middle + 0.25 * self.size
+        self.codes[0], self.length = code, 1
+        self.end_word()
 
     cdef inline bint adjoins(self, unsigned code, double left, double right, bint opens_object) noexcept:
         if is_right_to_left(code) != is_right_to_left(self.codes[self.length - 1]):

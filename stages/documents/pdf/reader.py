@@ -14,7 +14,7 @@ from .page import Box, Edges, Page
 from .pdfium_page import Graphics, Text, upright_box
 from .rules import drawn_underscores, without_typed_rules
 from .streams import has_corrupt_content
-from .words import Word, build_lines
+from .words import Word, build_lines, flatten_formulas
 
 MIN_CHARACTERS = 50  # a page with fewer, which images cover for the most part, is a scan
 _UNREADABLE = re.compile("[\ufffd\ue000-\uf8ff]")
@@ -118,7 +118,8 @@ def _by_direction(words: list[list[Word]], number: int, crop: Box, graphics: Gra
             [Box(*upright_box(edges, turn)) for edges in boxes]
             for boxes in (graphics.shades, graphics.drawings, graphics.images)
         )
-        lines = build_lines([*words[turn], *drawn_underscores(words[turn], page.horizontals)])
+        level, page.horizontals = flatten_formulas(words[turn], page.horizontals)
+        lines = build_lines([*level, *drawn_underscores(level, page.horizontals)])
         page.lines, typed = without_typed_rules(lines)
         page.horizontals += typed
         yield page

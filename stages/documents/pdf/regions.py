@@ -34,7 +34,8 @@ def reading_order(page: Page, floats: list[Float]) -> Iterator[list[Item]]:
     stack = [(items, 0)]
     while stack:
         items, depth = stack.pop()
-        cut = max(_cuts(items, rules), default=None) if depth < MAX_DEPTH else None
+        cuts = (cut for cut in _cuts(items, rules) if not _splits_listing(cut, items, page))
+        cut = max(cuts, default=None) if depth < MAX_DEPTH else None
         if cut is None:
             if items:
                 yield items
@@ -62,6 +63,15 @@ def _cuts(items: list[Item], rules: list[Box]) -> Iterator[_Cut]:
                 if at - start >= 3 and (cut := _cut(items, start, at, x)):
                     yield cut
                 start = at + crosses
+
+
+def _splits_listing(cut: _Cut, items: list[Item], page: Page) -> bool:
+    """Whether a gutter is only a gap in fixed-width text. The one in the page's middle is a true gutter."""
+    if 0.48 < (cut.x - page.box.left) / (page.box.right - page.box.left) < 0.55:
+        return False
+    on_the_right = [at for at in range(cut.start, cut.end) if items[at].left >= cut.x]
+    level = items[on_the_right[0] : on_the_right[-1] + 1]
+    return all(isinstance(item, Line) and item.style.monospace for item in level)
 
 
 def _column_starts(items: list[Item]) -> list[float]:

@@ -20,7 +20,8 @@ def drawn_underscores(words: list[Word], horizontals: list[Box]) -> list[Word]:
     short = [rule for rule in horizontals if rule.right - rule.left < 7]
     if not short:
         return []
-    ends = {(round(word.right), round(word.baseline)): word for word in words}
+    heights = {round(rule.top) + down for rule in short for down in (0, 1)}
+    ends = {(round(word.right), y): word for word in words if (y := round(word.baseline)) in heights}
     found = []
     for rule in short:
         near = ((round(rule.left) - back, round(rule.top) + down) for back in (0, 1, 2) for down in (0, 1))

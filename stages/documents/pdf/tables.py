@@ -1,25 +1,25 @@
 """Find tables: in grids, between horizontal rules, and by alignment alone. Set charts aside on the way."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
 from .cells import NUMBER, read_cells
-from .page import LARGE_SYMBOLS, Block, Box, Float, Page, group_rows
-from .rules import Grid, grids, join_horizontals, join_verticals, stacks
-from .typography import BULLET, CAPTION, ENUMERATOR, LEADER, Typography
+from .page import Block, Box, Float, Page, group_rows
+from .rules import Grid, grids, join_horizontals, stacks
+from .tex_fonts import LARGE_SYMBOLS
+from .typography import BULLET, CAPTION, ENUMERATOR, FORMULA_NUMBER, LEADER, Typography
 from .words import Line
 
 Row = list[Line]
 MAX_RULES = 3000  # a page with more, once they are joined, is a drawing
 _FORMULA = re.compile(r"[=∑∫∏√∂\ufffd]|^[.−]$")
 _PANEL = re.compile(r"\([a-z]\)")  # the label of one of several tables under a caption
-_FORMULA_NUMBER = re.compile(r"\(\d{1,3}(?:\.\d+)?[a-z]?\)")
 
 
 def take_ruled_tables_and_figures(page: Page, typography: Typography) -> list[Float]:
     """Move the lines of the tables that have rules, and the labels of figures, out of the page."""
-    page.horizontals, page.verticals = join_horizontals(page.horizontals), join_verticals(page.verticals)
     floats: list[Float] = []
     if len(page.horizontals) + len(page.verticals) > MAX_RULES:
         page.horizontals, page.verticals = [], []
@@ -50,7 +50,7 @@ def _take_grid(page: Page, grid: Grid, floats: list[Float]) -> bool:
     inner = [rule for rule in grid.verticals if box.left + 5 < rule.left < box.right - 5]
     if not inner or len(grid.horizontals) < 2:
         return False
-    if any(box.holds(drawing) and drawing.area > 0.15 * box.area for drawing in page.drawings):
+    if any(drawing.area > 0.15 * box.area for drawing in box.contents(page.drawings)):
         return False
     # A frame may hold the caption and the notes too. They lie in strips that no inner rule enters.
     top, bottom = min(rule.top for rule in inner), max(rule.bottom for rule in inner)
@@ -61,13 +61,12 @@ def _take_grid(page: Page, grid: Grid, floats: list[Float]) -> bool:
 
 
 def _is_running_text(page: Page, box: Box) -> bool:
-    return all(len(row) == 1 for row in group_rows(filter(box.holds, page.lines))) or any(
-        CAPTION.match(line.text) for line in page.lines if box.holds(line)
-    )
+    lines = box.contents(page.lines)
+    return all(len(row) == 1 for row in group_rows(lines)) or any(CAPTION.match(line.text) for line in lines)
 
 
 def _take_table(page: Page, box: Box, floats: list[Float], verticals: list[Box] | None = None) -> bool:
-    lines = list(filter(box.holds, page.lines))
+    lines = box.contents(page.lines)
     if len(lines) < 3:
         return False
     rows = read_cells(lines, _rules_in(page, box), verticals or [])
@@ -81,9 +80,9 @@ def _take_table(page: Page, box: Box, floats: list[Float], verticals: list[Box] 
 
 
 def _rules_in(page: Page, box: Box) -> list[Box]:
-    rules = list(filter(box.holds, page.horizontals))
+    rules = box.contents(page.horizontals)
     if len(rules) <= 3:  # rows may be told apart by their shading instead
-        shades = list(filter(box.holds, page.shades))
+        shades = box.contents(page.shades)
         rules += [Box(shade.left, y, shade.right, y) for shade in shades for y in (shade.top, shade.bottom)]
     return join_horizontals(rules)
 
@@ -91,13 +90,11 @@ def _rules_in(page: Page, box: Box) -> list[Box]:
 def _take_figure(page: Page, box: Box, floats: list[Float], typography: Typography) -> None:
     if box.area > 0.7 * page.box.area or min(box.right - box.left, box.bottom - box.top) < 40:
         return
-    near = box.grown(25)
+    inside = set(box.contents(page.lines))
     lines = [
         line
-        for line in page.lines
-        if near.holds(line)
-        and (box.holds(line) or NUMBER.fullmatch(line.text))
-        and not CAPTION.match(line.text)
+        for line in box.grown(25).contents(page.lines)
+        if (line in inside or NUMBER.fullmatch(line.text)) and not CAPTION.match(line.text)
     ]
     prose = sum(len(line.words) > (3 if line.size > 1.3 * typography.size else 7) for line in lines)
     if len(lines) >= 3 and 5 * prose <= len(lines) - 1:
@@ -107,10 +104,13 @@ def _take_figure(page: Page, box: Box, floats: list[Float], typography: Typograp
 def _tabular_stretches(page: Page, stack: list[Box], typography: Typography) -> Iterator[Box]:
     """The runs of strips, between rules of one width, that hold cells and no caption or prose."""
     left, right = stack[0].left - 4, stack[0].right + 4
-    within = [line for line in page.lines if line.right > left and line.left < right]
+    heights = [rule.top for rule in stack]
+    strips: list[list[Line]] = [[] for _ in range(len(stack) + 1)]
+    for line in page.lines:
+        if line.right > left and line.left < right:
+            strips[bisect_left(heights, line.baseline - 0.3 * line.size)].append(line)
     start, end, cell_rows = None, 0.0, 0
-    for upper, lower in pairwise(stack):
-        lines = [line for line in within if upper.top < line.baseline - 0.3 * line.size <= lower.top]
+    for (upper, lower), lines in zip(pairwise(stack), strips[1:-1], strict=True):
         rows = group_rows(lines)
         sticks_out = any(line.left < left - 12 or line.right > right + 12 for line in lines)
         is_code = len(rows) > 1 and _is_listing(lines, typography)
@@ -131,6 +131,8 @@ def _tabular_stretches(page: Page, stack: list[Box], typography: Typography) -> 
 
 
 def _is_prose(rows: list[Row], width: float) -> bool:
+    if not rows:
+        return False
     if any(CAPTION.match(row[0].text) for row in rows):
         return True
     if len(rows) == 1:
@@ -223,10 +225,10 @@ def _is_listing(lines: list[Line], typography: Typography) -> bool:
 
 def _is_formula(lines: list[Line]) -> bool:
     """Whether the lines have large symbols, or an equals sign and a number in brackets at the right."""
-    if any(word.style.font.startswith(LARGE_SYMBOLS) for line in lines for word in line.words):
+    if any(LARGE_SYMBOLS.match(word.style.font) for line in lines for word in line.words):
         return True
     last = max(lines, key=lambda line: line.right)
-    return bool(_FORMULA_NUMBER.fullmatch(last.text)) and any("=" in line.text for line in lines)
+    return bool(FORMULA_NUMBER.fullmatch(last.text)) and any("=" in line.text for line in lines)
 
 
 def _is_regular(rows: list[list[str]]) -> bool:

@@ -4,13 +4,15 @@
 cimport cython
 from libc.math cimport fabs
 
+import re
 from operator import attrgetter
 
 include "scripts.pxi"
+include "formulas.pxi"
 
 cdef double ASCENT = 0.75, DESCENT = 0.2  # ems above and below the baseline
 
-_BY_LEFT = attrgetter("left", "baseline")
+_LEFT, _BASELINE = attrgetter("left"), attrgetter("baseline")
 
 
 @cython.no_gc
@@ -94,6 +96,13 @@ cdef class Line:
         return [self] if len(parts) == 1 else [Line(part) for part in parts]
 
 
+cdef list _from_the_left(list words):
+    """Sort words by their left edges, and then from the top down. Two sorts by a float beat one by a pair."""
+    cdef list ordered = sorted(words, key=_BASELINE)
+    ordered.sort(key=_LEFT)
+    return ordered
+
+
 cdef inline bint _is_dots(str text):
     """Whether a word is part of a leader or of a dotted line."""
     return len(text) > 0 and text[0] == "." and text[len(text) - 1] == "."
@@ -128,10 +137,20 @@ cdef double _letter_spacing(list words):
     return least
 
 
+cdef bint _is_note_number(Word first, Word second):
+    """Whether a line starts with a footnote's raised number, and not with an isotope's."""
+    is_raised = first.baseline < second.baseline and _is_script(first, second)
+    return is_raised and first.text.isdigit() and len(second.text) > 2 and second.text[1].islower()
+
+
 cdef str _text(list words, bint right_to_left, bint mixed):
     cdef Word word, last = None
     cdef list parts = []
     cdef double tracking = _letter_spacing(words)
+    if len(words) > 1 and not mixed and _is_note_number(<Word>words[0], <Word>words[1]):
+        return f"{_script('^', words[:1], False)} {_text(words[1:], False, False)}"
+    if not mixed and _has_scripts(words):
+        words = _with_scripts_marked(words)
     for word in words:
         if last is not None and _has_space_between(last, word) and not 0 < word.left - last.right < 1.4 * tracking:
             parts.append(" ")
@@ -164,7 +183,7 @@ def build_lines(list words not None, double gap=0.75):
     cdef Py_ssize_t at
     cdef bint dots
     cdef double offset, least, larger
-    for word in sorted(words, key=_BY_LEFT):
+    for word in _from_the_left(words):
         best, least, at, dots = None, 0, 0, _is_dots(word.text)
         while at < len(growing):
             line = <Line>growing[at]
