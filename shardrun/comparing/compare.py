@@ -47,15 +47,17 @@ def compare(
         raise UsageError("Name a corpus: a job's output folder, a file, a folder or a glob.")
     found = [Corpus(path, text_key) for path in paths]
     other = None if reference is None else Corpus(reference, text_key)
-    evaluation, chars = Evaluation(eval, eval_fields), _READ_FACTOR * _bytes_of_each(len(found))
+    evaluation, amount = Evaluation(eval, eval_fields), _READ_FACTOR * _bytes_of_each(len(found))
     texts: dict[str, list[str]] = {}
     for place, corpus in enumerate(found, 1):
-        texts[f"{corpus.name} ({place})" if corpus.name in texts else corpus.name] = corpus.texts(chars, seed)
+        texts[f"{corpus.name} ({place})" if corpus.name in texts else corpus.name] = corpus.texts(
+            amount, seed
+        )
 
     if other is None:
         like = "the evaluation text", evaluation.examples
     else:
-        shuffled = Shuffled(Document.of(text, seed) for text in other.texts(chars, seed))
+        shuffled = Shuffled(Document.of(text, seed) for text in other.texts(amount, seed))
         size = min(_checked_size(other.name, shuffled), MOST_BYTES_OF_ONE) // SAMPLES
         like = other.name, excerpts(shuffled.samples(size), _RESEMBLANCE_BYTES)
     return compare_texts(texts, evaluation, seed, like)

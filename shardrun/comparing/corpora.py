@@ -18,7 +18,7 @@ from shardrun.storage import locate, storage_for
 from shardrun.terminal import one_line, plural, tell
 
 _LEAST_SHARDS, _MOST_SHARDS = 48, 1000  # to open
-_CHARS_PER_ROW = 100  # the least that a row counts for, so that very short ones can't take long
+_BYTES_PER_ROW = 100  # the least that a row counts for, so that very short ones can't take long
 
 
 class Corpus:
@@ -39,24 +39,25 @@ class Corpus:
         if pages := first_with_pages(self._shards[:_MOST_SHARDS], self._settings):
             raise UsageError(f"{pages} has HTML pages. Extract their text with `shardrun run` first.")
 
-    def texts(self, chars: int, seed: int) -> list[str]:
-        """Read about `chars` characters, or all that there are. Larger shards give more."""
-        weights = _choose_shards(self._shards, chars, seed)
-        read = functools.partial(self._start_of, chars / (sum(weight for _, weight in weights) or 1))
+    def texts(self, amount: int, seed: int) -> list[str]:
+        """Read about `amount` bytes of text, or all that there is. Larger shards give more."""
+        weights = _choose_shards(self._shards, amount, seed)
+        read = functools.partial(self._start_of, amount / (sum(weight for _, weight in weights) or 1))
         heads = storage_for(weights[0][0].path).map(read, weights) if weights else ()
         return [text for head in heads for text in head]
 
-    def _start_of(self, chars_per_weight: float, weighted: tuple[Shard, float]) -> list[str]:
+    def _start_of(self, bytes_per_weight: float, weighted: tuple[Shard, float]) -> list[str]:
         shard, weight = weighted
         reader, path = open_reader(shard, self._settings), one_line(shard.path)
-        texts, bad, first, left = list[str](), 0, "", int(chars_per_weight * weight) + 1
+        texts, bad, first, left = list[str](), 0, "", int(bytes_per_weight * weight) + 1
         try:
             for row in reader.rows():
                 if not isinstance(row, Rejected):
                     texts.append(row.text[:left])
                 elif row.is_bad:
                     bad, first = bad + 1, first or f"The first is line {row.line:,}: {row.message}."
-                left -= _CHARS_PER_ROW if isinstance(row, Rejected) else max(len(row.text), _CHARS_PER_ROW)
+                size = 0 if isinstance(row, Rejected) else len(row.text.encode(errors="replace"))
+                left -= max(size, _BYTES_PER_ROW)
                 if left <= 0:
                     break
         except DamagedInput as error:
@@ -68,12 +69,12 @@ class Corpus:
         return texts
 
 
-def _choose_shards(shards: Sequence[Shard], chars: int, seed: int) -> list[tuple[Shard, float]]:
+def _choose_shards(shards: Sequence[Shard], amount: int, seed: int) -> list[tuple[Shard, float]]:
     """Choose shards by priority sampling on their sizes, each with the bytes of input that it stands for."""
     rng = random.Random(seed)
     ranked = sorted(((shard.stamp.size / (1 - rng.random()), shard) for shard in shards), reverse=True)
     count = size = 0
-    while count < min(len(ranked), _MOST_SHARDS) and (count < _LEAST_SHARDS or size < chars):
+    while count < min(len(ranked), _MOST_SHARDS) and (count < _LEAST_SHARDS or size < amount):
         count, size = count + 1, size + ranked[count][1].stamp.size
     threshold = ranked[count][0] if count < len(ranked) else 0
     return [(shard, max(shard.stamp.size, threshold)) for _, shard in ranked[:count]]
