@@ -1,12 +1,15 @@
 """What `compare` can tell apart, how often it errs, and how long it takes.
 
-usage: python scripts/benchmarks/comparing.py CORPUS EVALUATION [--gigabytes N]
+usage: python scripts/benchmarks/comparing.py CORPUS EVALUATION [--megabytes N] [--only SECTION...]
 """
 
 import argparse
+import json
 import random
 import tempfile
 from pathlib import Path
+
+import zstandard
 
 import shardrun
 from harness import SHARDRUN, measure, print_table
@@ -14,6 +17,7 @@ from shardrun.comparing.compare import compare_texts
 from shardrun.comparing.evaluation import Evaluation
 
 TRIALS = 20
+MARKED_COPIES = 4
 
 
 def show(corpora: dict[str, list[str]], evaluation: Evaluation) -> None:
@@ -43,25 +47,31 @@ def null_trials(texts: list[str], evaluation: Evaluation) -> None:
     print(f"their intervals overlap in {overlapping}.\n")
 
 
-def timings(corpus: Path, evaluation: Path, gigabytes: int, work: Path) -> None:
-    """A large corpus is one shard of the corpus's zstd frames, over and over."""
-    frames = b"".join(path.read_bytes() for path in sorted(corpus.glob("*.jsonl.zst")))
-    size = sum(len(doc.text.encode()) for doc in shardrun.read(corpus))
-    with (large := work / "large.jsonl.zst").open("wb") as file:
-        for _ in range(gigabytes * 10**9 // size):
-            file.write(frames)
-    rows = []
-    for name, path, count in (("as given", corpus, 2), *((f"{gigabytes} GB", large, n) for n in (2, 4, 10))):
-        cost = measure([*SHARDRUN, "compare", *[path] * count, "--eval", evaluation], work / "log")
-        rows.append([f"{count}, {name}", f"{cost.wall:.0f}", f"{cost.cpu:.0f}", f"{cost.peak_mb:.0f}"])
-    print_table(["corpora", "seconds", "CPU seconds", "peak MB"], rows)
+def write_large(texts: list[str], path: Path, megabytes: int) -> None:
+    """Write the texts over and over. In all that `compare` reads they are marked, so that none is a copy."""
+    with path.open("wb") as file:
+        for copy in range(megabytes * 10**6 // sum(len(text.encode()) for text in texts)):
+            if copy < MARKED_COPIES:
+                lines = (json.dumps({"text": f"{path.stem} {copy} {text}"}) + "\n" for text in texts)
+                frame = zstandard.compress("".join(lines).encode(), 1)
+            file.write(frame)
+
+
+def timings(texts: list[str], evaluation: Path, megabytes: int, work: Path) -> None:
+    paths, rows = [work / f"large-{number}.jsonl.zst" for number in range(8)], []
+    for path in paths:
+        write_large(texts, path, megabytes)
+    for count in (2, 4, 8):
+        cost = measure([*SHARDRUN, "compare", *paths[:count], "--eval", evaluation], work / "log")
+        rows.append([count, f"{cost.wall:.0f}", f"{cost.cpu:.0f}", f"{cost.peak_mb:.0f}"])
+    print_table([f"corpora of {megabytes} MB", "seconds", "CPU seconds", "peak MB"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder of .jsonl.zst shards of web text, with ids")
     parser.add_argument("evaluation", type=Path)
-    parser.add_argument("--gigabytes", type=int, default=2, help="of text in the large corpus")
+    parser.add_argument("--megabytes", type=int, default=500, help="of text in each large corpus")
     parser.add_argument("--only", nargs="+", choices=("ranking", "null", "time"), default=())
     args = parser.parse_args()
     evaluation, wanted = Evaluation(args.evaluation), args.only or ("ranking", "null", "time")
@@ -88,7 +98,7 @@ def main() -> None:
         if "null" in wanted:
             null_trials(texts, evaluation)
         if "time" in wanted:
-            timings(args.corpus, args.evaluation, args.gigabytes, work)
+            timings([doc.text for doc in docs], args.evaluation, args.megabytes, work)
 
 
 if __name__ == "__main__":
