@@ -11,6 +11,7 @@ from shardrun.output.records import JobRecord, Receipt, StageRecord
 from shardrun.output.tally import StageTally
 from shardrun.recipe.catalog import builtin_stages, is_builtin
 from shardrun.recipe.chain import NamedStage, steps_of
+from shardrun.recipe.recipe import Entry, Recipe
 from shardrun.terminal import one_line
 
 
@@ -29,9 +30,9 @@ class Replay:
         self._job, self._trust, self._warn = job, trust, warn
         self._uses = {table["name"]: table["use"] for table in job.tables}
         self._builtin = builtin_stages()
+        self._unbuilt: dict[str, str] = {}
         self._chain = self._rebuild()
-        self._problems: dict[str, str] = {}
-        self._prepared: set[str] = set()
+        self._prepared, self._passed_over = set[str](), set[str]()
 
     def text_at(self, stage: str | None, doc: Doc, receipt: Receipt) -> Replayed:
         """The document's text as it entered `stage`, or with no stage, as it was written."""
@@ -58,14 +59,16 @@ class Replay:
         return chosen[::-1]
 
     def _rebuild(self) -> dict[str, NamedStage]:
-        """Rebuild each stage apart, so that one that can't be rebuilt doesn't cost the others."""
-        chain, self._unbuilt = list[NamedStage](), dict[str, str]()
+        """Rebuild the chain, by name, without the stages that can't be rebuilt. Note why they can't."""
+        entries = list[Entry]()
         for table in self._job.tables:
             try:
-                chain += recipe_of(msgspec.structs.replace(self._job, tables=[table]), self._trust).build()
+                alone = recipe_of(msgspec.structs.replace(self._job, tables=[table]), self._trust)
+                alone.build()
+                entries += alone.entries
             except UsageError as error:
                 self._unbuilt[table["name"]] = str(error)
-        steps_of(chain)
+        steps_of(chain := Recipe(self._job.recipe, tuple(entries)).build())
         return {named.name: named for named in chain}
 
     def _through(self, name: str, doc: Doc) -> Doc | None:
@@ -74,7 +77,7 @@ class Replay:
             self._prepared.add(name)
             if problem := self._prepare(name):
                 self._give_up(name, problem)
-        if name in self._problems:
+        if name in self._passed_over:
             return None
         named = self._chain[name]
         try:
@@ -105,7 +108,7 @@ class Replay:
         return ""
 
     def _give_up(self, name: str, problem: str) -> None:
-        self._problems[name] = problem
+        self._passed_over.add(name)
         self._warn(one_line(f"The text is shown without any edits that {name} made. {problem}"))
 
 
@@ -118,7 +121,8 @@ def _has_edited(tally: StageTally) -> bool:
 
 
 def _reads_notes(named: NamedStage) -> bool:
+    """Whether a stage may read annotations: the user's own, one with a `bypass`, or one that needs `lang`."""
     step = named.step
-    return not (step and is_builtin(type(step))) or bool(
-        step and (step.named_fields() or "auto" in step.given.values())
+    return (
+        not step or not is_builtin(type(step)) or bool(step.named_fields() or getattr(step, "varies", False))
     )

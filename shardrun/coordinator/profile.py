@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from shardrun.api import Stage, UsageError
-from shardrun.coordinator.run import run
+from shardrun.coordinator.run import chosen_recipe, run
 from shardrun.plan.inputs import Paths
-from shardrun.recipe.catalog import DEFAULT_RECIPE, builtin_stage, is_step_class
+from shardrun.recipe.catalog import builtin_stage, is_step_class
 from shardrun.recipe.recipe import Entry, Recipe
 from shardrun.report.profile import Profile
 from shardrun.terminal import some, tell
@@ -31,11 +31,9 @@ def profile(
 
     The arguments and the exceptions are those of `shardrun.run`.
     """
-    if stages is not None and recipe is not None:
-        raise UsageError("Give stages or a recipe, not both.")
     for name in options.keys() & _OF_CLEANED_OUTPUT:
         raise UsageError(f"profile() has no option {name!r}: it writes measures, and always as Parquet.")
-    given = Recipe.load(recipe or DEFAULT_RECIPE) if stages is None else Recipe.of_stages(stages)
+    given = chosen_recipe(recipe, stages)
     measured = _with_language(_measurable(given.changed(set, skip, language, profiles)))
     return cast(Profile, run(inputs, out, recipe=measured, output_format="parquet", profile=True, **options))
 

@@ -170,8 +170,18 @@ def test_edits_that_depend_on_other_documents_are_said_to_be_missing(tmp_path):
     assert "may lack an edit" in result.stdout
 
 
-def test_on_web_text_kept_documents_are_shown_as_they_were_written(data, tmp_path):
-    write_shard(tmp_path / "in.jsonl", [doc.text for doc in shardrun.read(data / "web")][::20])
-    run(tmp_path / "in.jsonl", tmp_path / "out")
+@pytest.mark.parametrize(
+    ("folder", "options"),
+    [
+        ("web", {}),
+        ("multilingual", {"language": "auto"}),
+        ("multilingual", {"set": ["lang_filter.langs=ja"]}),
+    ],
+)
+def test_on_web_text_kept_documents_are_shown_as_they_were_written(data, tmp_path, folder, options):
+    write_shard(tmp_path / "in.jsonl", [doc.text for doc in shardrun.read(data / folder)][::20])
+    run(tmp_path / "in.jsonl", tmp_path / "out", **options)
     shown = shardrun.inspect(tmp_path / "out", kept=True, n=None)
-    assert [row["text"] for row in shown] == [record["text"] for record in kept_records(tmp_path / "out")]
+    assert (
+        [row["text"] for row in shown] == [record["text"] for record in kept_records(tmp_path / "out")] != []
+    )

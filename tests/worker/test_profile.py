@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import statistics
 from collections import Counter
@@ -7,9 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import shardrun
-from shardrun.api import Finding, Rule, Step
-from shardrun.audit.explanation import FAILS, explain
-from shardrun.recipe.recipe import Recipe
+from shardrun.api import Finding, Rule, ScoringStep, Step
+from shardrun.audit.explanation import FAILS
 from shardrun.stages import exact_dedup, gopher_quality, length_filter, pii
 from support import cli, counts, output_bytes, prose, read_bytes, report, write_shard
 
@@ -122,8 +122,6 @@ class killer(Step):
 
     def measure(self, doc):
         if doc.text == "fatal":
-            import os
-
             os._exit(1)
         return Finding({"never": False})
 
@@ -154,9 +152,46 @@ def test_on_web_text_the_failures_are_those_of_explain(data, tmp_path):
     docs = list(shardrun.read(data / "web"))[::30]
     write_shard(tmp_path / "in.jsonl", [doc.text for doc in docs])
     shardrun.profile(tmp_path / "in.jsonl", tmp_path / "out")
-    chain = Recipe.load("web").build()
     for doc, row in zip(docs, rows(tmp_path / "out"), strict=True):
-        stages = explain(doc, chain).stages
+        stages = shardrun.explain(doc.text).stages
         assert row["fails"] == [
             f"{s.stage}.{rule.rule}" for s in stages for rule in s.rules if rule.verdict == FAILS
         ]
+
+
+@pytest.mark.parametrize(
+    "options", [{"language": "auto"}, {"recipe": "fineweb-heuristics", "language": "de"}]
+)
+def test_in_other_languages_the_first_failures_are_a_runs_drops(data, tmp_path, options):
+    write_shard(tmp_path / "in.jsonl", [doc.text for doc in shardrun.read(data / "multilingual")][::20])
+    shardrun.profile(tmp_path / "in.jsonl", tmp_path / "profile", **options)
+    shardrun.run(tmp_path / "in.jsonl", tmp_path / "out", **options)
+    drops = {
+        row["line"]: f"{row['stage']}.{row['rule']}" for row in shardrun.inspect(tmp_path / "out", n=None)
+    }
+    assert {
+        row["line"]: row["dropped_by"] for row in rows(tmp_path / "profile") if row["dropped_by"]
+    } == drops
+
+
+class costly(ScoringStep):
+    log: str
+    threshold: float = 0.5
+    rules = (Rule("low_score", "A low score.", "score", min="threshold"),)
+
+    def compute_scores(self, texts):
+        with open(self.log, "a") as log:
+            log.write("x" * len(texts))
+        return list(map(float, texts))
+
+    def measure(self, doc):
+        return Finding({"score": self.scores([doc.text])[0]})
+
+
+def test_a_run_reuses_a_profiles_scores(tmp_path):
+    shard, log = write_shard(tmp_path / "in.jsonl", [str(n / 10) for n in range(10)]), tmp_path / "log"
+    profile = shardrun.profile(shard, tmp_path / "profile", [costly(log=str(log))])
+    limit = profile.stages[-1].quantiles["score"].values["80%"]
+    stages = [costly(log=str(log), threshold=limit)]
+    assert shardrun.run(shard, tmp_path / "out", stages, reuse=tmp_path / "profile").kept.docs == 3
+    assert len(log.read_text()) == 10
