@@ -1,12 +1,12 @@
 """Documents from any input, in this process, for code that needs no job."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from shardrun.api import Doc, UsageError
 from shardrun.api.doc import outside_a_job
 from shardrun.api.errors import DamagedInput
-from shardrun.formats.readers.base import Rejected, Shard
+from shardrun.formats.readers.base import Rejected, Row, Shard
 from shardrun.formats.readers.manifest import is_manifest, sources_of
 from shardrun.formats.readers.names import MEDIA_TYPES
 from shardrun.formats.readers.registry import open_reader
@@ -52,14 +52,17 @@ def _read_all(found: Inputs, settings: Settings) -> Iterator[Doc]:
     for warning in input_warnings(found.unread, found.incomplete_jobs):
         tell(f"Warning: {warning}")
     for shard in found.shards:
-        yield from _read_shard(shard, settings)
+        yield from read_shard(shard, settings)
 
 
-def _read_shard(shard: Shard, settings: Settings) -> Iterator[Doc]:
+def read_shard(
+    shard: Shard, settings: Settings, choose: Callable[[Iterator[Row]], Iterator[Row]] = iter
+) -> Iterator[Doc]:
+    """Yield the documents among the rows of a shard that `choose` passes on, and warn of the bad lines."""
     reader, path = open_reader(shard, settings), one_line(shard.path)
     good, bad, first = 0, 0, ""
     try:
-        for row in reader.rows():
+        for row in choose(reader.rows()):
             if not isinstance(row, Rejected):
                 good += 1
                 yield outside_a_job(row)

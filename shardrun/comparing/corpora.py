@@ -3,19 +3,18 @@
 import functools
 import os
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from shardrun.api import UsageError
-from shardrun.api.errors import DamagedInput
-from shardrun.formats.readers.base import Rejected, Shard
-from shardrun.formats.readers.registry import open_reader
+from shardrun.formats.readers.base import Rejected, Row, Shard
 from shardrun.job import Settings
 from shardrun.output.folder import PACK_RECORD, OutputFolder
 from shardrun.output.records import input_warnings
 from shardrun.plan.inputs import Wanted, find_inputs
 from shardrun.plan.pages import first_with_pages
+from shardrun.reading import read_shard
 from shardrun.storage import locate, storage_for
-from shardrun.terminal import one_line, plural, tell
+from shardrun.terminal import tell
 
 _LEAST_SHARDS, _MOST_SHARDS = 48, 1000  # to open
 _BYTES_PER_ROW = 100  # the least that a row counts for, so that very short ones can't take long
@@ -47,26 +46,19 @@ class Corpus:
         return [text for head in heads for text in head]
 
     def _start_of(self, bytes_per_weight: float, weighted: tuple[Shard, float]) -> list[str]:
-        shard, weight = weighted
-        reader, path = open_reader(shard, self._settings), one_line(shard.path)
-        texts, bad, first, left = list[str](), 0, "", int(bytes_per_weight * weight) + 1
-        try:
-            for row in reader.rows():
-                if not isinstance(row, Rejected):
-                    texts.append(row.text[:left])
-                elif row.is_bad:
-                    bad, first = bad + 1, first or f"The first is line {row.line:,}: {row.message}."
-                size = 0 if isinstance(row, Rejected) else len(row.text.encode(errors="replace"))
-                left -= max(size, _BYTES_PER_ROW)
-                if left <= 0:
-                    break
-        except DamagedInput as error:
-            raise UsageError(f"{path}: {error}") from None
-        if bad > len(texts):
-            raise UsageError(f"{path}: most lines were rejected. {first} {reader.diagnose()}".strip())
-        if bad:
-            tell(f"Warning: {path} has {plural(bad, 'rejected line')}. {first}")
+        shard, amount = weighted[0], int(bytes_per_weight * weighted[1]) + 1
+        docs = read_shard(shard, self._settings, functools.partial(_first_rows, amount))
+        if texts := [doc.text for doc in docs]:  # the last is cut, or small shares would be too large
+            texts[-1] = texts[-1][: amount - sum(map(len, texts[:-1]))]
         return texts
+
+
+def _first_rows(amount: int, rows: Iterator[Row]) -> Iterator[Row]:
+    for row in rows:
+        yield row
+        size = 0 if isinstance(row, Rejected) else len(row.text.encode(errors="replace"))
+        if (amount := amount - max(size, _BYTES_PER_ROW)) <= 0:
+            return
 
 
 def _choose_shards(shards: Sequence[Shard], amount: int, seed: int) -> list[tuple[Shard, float]]:
