@@ -45,4 +45,4 @@ def _language(code: str, script: str | None) -> Language | None:
 def _identifier() -> "Identifier":
     from .identifier import open_identifier  # most jobs never need it here
 
-    return open_identifier("langid", "")
+    return open_identifier("langid", "", stop_when_sure=True)

@@ -30,7 +30,9 @@ NAMES = ("stopwords", "langid", "lid.176", "glotlid")
 
 _WINDOWS = 12
 _WINDOW_CHARS = 100
+_GLANCE_WINDOWS, _GLANCE_CHARS, _SURE = 6, 50, 0.999
 _SPARE_GUESSES = 3  # for labels that turn out to be one language
+_NEGLIGIBLE = 1e-12
 _MIN_CJK_PER_WORD = 2.0
 _MIN_CJK_PER_TERM = 0.35
 _MIN_SHARE_OF_TERMS = 0.9
@@ -58,12 +60,12 @@ class _Model(Protocol):
     def top(self, text: str, count: int) -> list[tuple[int, float]]: ...
 
 
-def open_identifier(model: str, stage: str) -> Identifier:
+def open_identifier(model: str, stage: str, stop_when_sure: bool = False) -> Identifier:
     if model == "stopwords":
         return _Vote()
     if model == "langid":
-        return _Statistical(open_langid(), reads_all=False)
-    return _Statistical(open_model(_fasttext_file(model, stage)), reads_all=True)
+        return _Statistical(open_langid(), reads_all=False, stop_when_sure=stop_when_sure)
+    return _Statistical(open_model(_fasttext_file(model, stage)), reads_all=True, stop_when_sure=stop_when_sure)
 
 
 def _fasttext_file(model: str, stage: str) -> Path:
@@ -91,14 +93,21 @@ class _Vote:
 
 
 class _Statistical:
-    def __init__(self, model: _Model, reads_all: bool) -> None:
-        self._model, self._reads_all = model, reads_all
+    def __init__(self, model: _Model, reads_all: bool, stop_when_sure: bool) -> None:
+        self._model, self._reads_all, self._stop_when_sure = model, reads_all, stop_when_sure
         self.languages = [parse_language(label) for label in model.labels]
         self.files = [model.path]
         by_code = {language.code: language for language in reversed(self.languages)}
         self._chinese, self._japanese = by_code.get("zh"), by_code.get("ja")
 
     def rank(self, text: str, count: int) -> Ranking:
+        if self._stop_when_sure and len(text) > 2 * _GLANCE_WINDOWS * _GLANCE_CHARS:
+            ranking = self._rank(spread_excerpt(text, _GLANCE_WINDOWS, _GLANCE_CHARS), count)
+            if ranking and ranking[0][1] >= _SURE:
+                return ranking
+        return self._rank(text, count)
+
+    def _rank(self, text: str, count: int) -> Ranking:
         excerpt = spread_excerpt(text)
         capitals, small, han, kana, words = count_letters(excerpt)
         if not self._reads_all:
@@ -115,6 +124,8 @@ class _Statistical:
 
         chances: dict[Language, float] = {}
         for place, chance in self._model.top(text, count + _SPARE_GUESSES):
+            if len(chances) >= count and chance < _NEGLIGIBLE:
+                break
             language = rename.get(self.languages[place].code, self.languages[place])
             chances[language] = min(chances.get(language, 0) + chance, 1.0)
         return sorted(
@@ -122,13 +133,13 @@ class _Statistical:
         )
 
 
-def spread_excerpt(text: str) -> str:
+def spread_excerpt(text: str, windows: int = _WINDOWS, chars: int = _WINDOW_CHARS) -> str:
     """Evenly spaced windows, so that a page's menu or footer doesn't speak for all of it."""
-    if len(text) <= _WINDOWS * _WINDOW_CHARS:
+    if len(text) <= windows * chars:
         return text
-    stride = len(text) // _WINDOWS
-    starts = range((stride - _WINDOW_CHARS) // 2, stride * _WINDOWS, stride)
-    return " ".join([text[start : start + _WINDOW_CHARS] for start in starts])
+    stride = len(text) // windows
+    starts = range((stride - chars) // 2, stride * windows, stride)
+    return " ".join([text[start : start + chars] for start in starts])
 
 
 def _is_chinese_or_japanese(text: str, characters: int, other_words: int) -> bool:

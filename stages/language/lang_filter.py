@@ -40,6 +40,9 @@ class lang_filter(ProfiledStep):
     ignore_vowel_points: bool = option(
         False, "Read Hebrew without them. The default is true if langid is to keep Hebrew."
     )
+    stop_when_sure: bool = option(
+        False, "Read 300 characters first, and no more if they give 0.999. The default is true with langid."
+    )
 
     rules = (
         Rule("other_language", "Text in another language, or in none that can be told.", "other_language"),
@@ -61,7 +64,8 @@ class lang_filter(ProfiledStep):
         chosen = {"langs": self.langs, "model": self.model} | defaults | self.given
         # langid takes any pointed Hebrew for Biblical.
         keeps_hebrew = any(parse_language(tag).code == "he" for tag in chosen["langs"] or ["he"])
-        return defaults | {"ignore_vowel_points": chosen["model"] == "langid" and keeps_hebrew}
+        is_langid = chosen["model"] == "langid"
+        return defaults | {"ignore_vowel_points": is_langid and keeps_hebrew, "stop_when_sure": is_langid}
 
     def validate(self) -> None:
         if self.langs == ():
@@ -85,7 +89,7 @@ class lang_filter(ProfiledStep):
         return [*self._identifier.files, *self.all_profiles.files.paths()]
 
     def load(self, resources: Resources) -> None:
-        self._identifier = open_identifier(self.model, self.name)
+        self._identifier = open_identifier(self.model, self.name, self.stop_when_sure)
         known = {*self._identifier.languages, _NO_GUESS[0]}
         if self.langs is None:
             self._wanted = {one for one in known if one.code != _NO_LANGUAGE or self.language != AUTO}
