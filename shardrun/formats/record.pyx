@@ -1,7 +1,6 @@
 # cython: boundscheck=False, wraparound=False
 """Makes a document of a record. It is compiled, since for short documents this is most of a job."""
 
-from cpython.object cimport PyObject_GenericSetAttr
 from libc.string cimport memchr
 
 import codecs
@@ -11,6 +10,7 @@ import re
 import orjson
 
 from shardrun.api.doc import HTML, History, Origin, Payload, TrackedDoc, default_id, with_values
+from shardrun.api.new_doc import new_doc
 from shardrun.formats import chat
 from shardrun.formats.json_spans import extent, without_shadowed_keys
 from shardrun.formats.placeholders import UNSET, without_placeholders
@@ -25,7 +25,6 @@ cdef dict _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", b
 cdef tuple _BLANK = (codecs.BOM_UTF8, b"\x1a")  # DOS tools end a file with Ctrl-Z
 cdef object _ABSENT = object()
 cdef object _loads = orjson.loads
-cdef object _new = object.__new__
 
 
 cdef class RecordParser:
@@ -83,7 +82,7 @@ cdef class RecordParser:
             return Rejected(line, "invalid_json", f"it is not valid JSON: {problem} at column {error.colno}")
         if isinstance(doc, Rejected) or not _SURROGATE.search(doc.text):
             return doc
-        return _tracked(doc.id, doc.source_id, _SURROGATE.sub("\ufffd", doc.text), doc.meta, doc.history)
+        return new_doc(TrackedDoc, doc.id, doc.source_id, _SURROGATE.sub("\ufffd", doc.text), doc.meta, doc.history)
 
     def of_values(self, dict record not None, line, payload=None):
         """The document of a record that was never JSON. It is encoded only if it is kept."""
@@ -128,18 +127,7 @@ cdef class RecordParser:
         elif type(doc_id) is not str:
             doc_id = str(doc_id) if type(doc_id) is int else json.dumps(doc_id)
         origin = Origin(line, doc_id, text, meta, record, text_path, id_path, None, turns)
-        return _tracked(doc_id, self.source_id, text, meta, History(origin, text_path, payload))
-
-
-cdef _tracked(doc_id, source_id, text, meta, history):
-    """A TrackedDoc, at a fifth of the cost of a frozen dataclass's __init__."""
-    doc = _new(TrackedDoc)
-    PyObject_GenericSetAttr(doc, "id", doc_id)
-    PyObject_GenericSetAttr(doc, "source_id", source_id)
-    PyObject_GenericSetAttr(doc, "text", text)
-    PyObject_GenericSetAttr(doc, "meta", meta)
-    PyObject_GenericSetAttr(doc, "history", history)
-    return doc
+        return new_doc(TrackedDoc, doc_id, self.source_id, text, meta, History(origin, text_path, payload))
 
 
 cdef _take_nested(dict node, tuple path):

@@ -29,6 +29,7 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
     read_ahead = 1 if singly and not step.waits_on_network else step.read_ahead
     is_untimed = step.waits_on_network or step.has_own_time_limit
     fields = {f"{named.name}.{option}": names for option, names in step.named_fields().items()}
+    scores = defaultdict[str, list[float]](list)  # of the part in hand
     for batch in batches if step.read_ahead == 1 else _resized(batches, step.read_ahead):
         account, tally = batch.account, batch.account.stage(named.name)
         account.count(tally.entered, batch.docs)
@@ -47,9 +48,10 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
         if batch.ends_part and named.place in worker.scores:
             worker.scores[named.place].save()
 
-        _count_scores(tally, [finding.notes for _, finding, _, _ in verdicts if finding.notes])
         kept = []
         for doc, finding, failed, result in verdicts:
+            if finding.notes:
+                _note_scores(scores, finding.notes)
             if finding.labels:
                 _count_labels(tally, finding.labels)
             if failed and result is None:
@@ -65,6 +67,9 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
             kept.append(result)
         batch.docs = cast(list[TrackedDoc], kept)
         account.count(tally.left, batch.docs)
+        if batch.ends_part:
+            add_values(tally.distributions, scores)
+            scores.clear()
         yield batch
 
 
@@ -89,12 +94,10 @@ def _resized(batches: Batches, size: int) -> Batches:
             del waiting[:full]
 
 
-def _count_scores(tally: StageTally, notes: list[Mapping[str, Any]]) -> None:
-    scores = defaultdict(list)
-    for name, value in (item for own in notes for item in own.items()):
-        if isinstance(value, int | float) and not isinstance(value, bool):
+def _note_scores(scores: Mapping[str, list[float]], notes: Mapping[str, Any]) -> None:
+    for name, value in notes.items():
+        if isinstance(value, float) or type(value) is int:
             scores[name].append(value)
-    add_values(tally.distributions, scores)
 
 
 def _count_labels(tally: StageTally, labels: Mapping[str, str | Mapping[str, int]]) -> None:

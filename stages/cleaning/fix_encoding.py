@@ -4,9 +4,11 @@ from pathlib import Path
 
 from shardrun.api import Doc, Edit, Finding, Resources, Step, require
 
-# UTF-8 read in a one-byte encoding gives Latin-1's upper half, or two in a row of that encoding's others.
-# Most lines of English and Chinese have neither, and needn't wait for ftfy.
-_MAY_BE_GARBLED = re.compile("[\x80-\u25ff\uf8ff\ufb01\ufb02](?:(?<=[\x80-\xff])|[^\x00-\x7f\u3000-\u9fff])")
+# UTF-8 read in a one-byte encoding gives Latin-1's upper half, or else a letter or sign of that encoding and
+# then one that it has for the bytes 0x80 to 0xBF. Most lines have neither, and needn't wait for ftfy.
+_FIRST = "[\x80-\u04ff\u2000-\u25ff\uf8ff\ufb01\ufb02]"
+_SECOND = "[\x80-\u038fΩπ\u0400-\u040f\u0450-\u0491\u2000-\u25ff\uf8ff\ufb01\ufb02\ufffd]"
+_MAY_BE_GARBLED = re.compile(f"{_SECOND}(?:(?<=[\x80-\xff])|(?<={_FIRST}.))")
 # Correct text that is also valid UTF-8 when encoded in Windows-1252: Å², or IRMÃ before a closing mark.
 _MAY_BE_RIGHT = re.compile(r"[ÅØ][²³](?![^\W\d])|(?<=[A-Z])[Â-Þ][”’»›…®™²³–—](?![a-z])")
 
@@ -37,7 +39,10 @@ class fix_encoding(Step):
         if doc.text.isascii() or "mojibake" in self.off:
             return Finding()
         lines = doc.text.split("\n")
-        repaired = [self._repaired(line) if _MAY_BE_GARBLED.search(line) else line for line in lines]
+        repaired = [
+            line if line.isascii() or not _MAY_BE_GARBLED.search(line) else self._repaired(line)
+            for line in lines
+        ]
         if repaired == lines:
             return Finding()
         text = "\n".join(repaired)

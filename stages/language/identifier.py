@@ -65,7 +65,9 @@ def open_identifier(model: str, stage: str, stop_when_sure: bool = False) -> Ide
         return _Vote()
     if model == "langid":
         return _Statistical(open_langid(), reads_all=False, stop_when_sure=stop_when_sure)
-    return _Statistical(open_model(_fasttext_file(model, stage)), reads_all=True, stop_when_sure=stop_when_sure)
+    return _Statistical(
+        open_model(_fasttext_file(model, stage)), reads_all=True, stop_when_sure=stop_when_sure
+    )
 
 
 def _fasttext_file(model: str, stage: str) -> Path:

@@ -121,3 +121,13 @@ def test_fix_encoding_leaves_correct_text_that_could_be_mojibake(text):
 
 def test_fix_encoding_repairs_the_same_pairs_in_a_garbled_line():
     assert measured(fix_encoding(), "O AVÃ” tomou cafÃ©").text == "O AVÔ tomou café"
+
+
+@pytest.mark.parametrize(
+    "text", ["Погода сегодня хорошая", "Καλημέρα σας", "今天天气很好", "שלום עולם", "“café”"]
+)
+def test_fix_encoding_misses_nothing_that_ftfy_repairs(text):
+    ftfy = pytest.importorskip("ftfy")
+    for encoding in ftfy.chardata.CHARMAP_ENCODINGS:
+        garbled = text.encode().decode(encoding)
+        assert next(fix_encoding(docs(garbled))).text == ftfy.fix_encoding(garbled), encoding
