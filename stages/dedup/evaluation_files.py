@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shardrun.api import UsageError, require, suggest
+from shardrun.api.fetch import HUB, local_file
 
 from ..text.list_files import as_text, plain_name, reading
 
@@ -48,7 +49,8 @@ def find_files(given: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
     """
     files: list[Path] = []
     left_out: list[Path] = []
-    for path in (Path(name).expanduser().absolute() for name in given):
+    for name in given:
+        path = local_file(name, "hub") if name.startswith(HUB) else Path(name).expanduser().absolute()
         below = (file for file in path.rglob("*") if file.is_file())
         shown = sorted(
             file for file in below if not any(part[0] == "." for part in file.relative_to(path).parts)

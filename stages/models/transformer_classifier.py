@@ -46,7 +46,7 @@ class transformer_classifier(ScoringStep):
     max_score: float | None = None
     window_tokens: Positive = option(512, "Tokens read at once, if the model takes as many.")
     max_windows: Positive | None = option(1, "Windows read, from the start; 8 with drop_labels; off for all.")
-    batch_size: Positive = option(64, "Documents that a worker reads ahead.", shapes_output=False)
+    batch_size: Positive = option(128, "Documents that a worker reads ahead.", shapes_output=False)
     devices: Devices = DEVICES
     dtype: Dtype = DTYPE
 

@@ -44,7 +44,7 @@ class pii_names(Redactor):
     model: File = option("dslim/bert-base-NER", "A token classifier: a hub name or a folder.")
     kinds: tuple[Kind, ...] = option(("name",), "The kinds to look for.")
     min_conf: Share = option(0.5, "The probability that the model must give a word for it to be scrubbed.")
-    batch_size: Positive = option(64, "Documents that a worker reads ahead.", shapes_output=False)
+    batch_size: Positive = option(128, "Documents that a worker reads ahead.", shapes_output=False)
     devices: Devices = DEVICES
     dtype: Dtype = DTYPE
 

@@ -11,7 +11,8 @@ from fasttext_support import write_keyword_model
 from shardrun import UsageError
 from shardrun.api.fetch import download, local_file
 from shardrun.api.files import cache_folder
-from shardrun.stages import lang_filter
+from shardrun.api.tokenizer import find_file
+from shardrun.stages import decontaminate, lang_filter
 from shardrun.stages.language.identifier import GLOTLID, LID_176
 from shardrun.stages.models.hub_model import files_for_inference, local_model
 from support import verdict
@@ -39,18 +40,21 @@ def publisher():
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests += 1
-            self.do_HEAD()
-            self.wfile.write(server.content)
+            server.asked.append((self.path, self.headers["Range"]))
+            start = int((self.headers["Range"] or "bytes=0-")[6:-1])
+            self.do_HEAD(start)
+            self.wfile.write(server.content[start : server.cuts.pop() if server.cuts else None])
 
-        def do_HEAD(self):
-            self.send_response(404 if self.path == "/gone" else 200)
+        def do_HEAD(self, start=0):
+            self.send_response(404 if self.path == "/gone" else 206 if start else 200)
             self.send_header("ETag", hashlib.sha256(server.content).hexdigest())
             self.send_header("X-Repo-Commit", GLOTLID["revision"])
-            self.send_header("Content-Length", str(len(server.content) + (self.path == "/cut")))
+            self.send_header("Content-Length", str(len(server.content) - start + (self.path == "/cut")))
             self.end_headers()
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.content, server.url = 0, CONTENT, f"http://127.0.0.1:{server.server_port}"
+        server.asked, server.cuts = [], []
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -59,7 +63,7 @@ def publisher():
 @pytest.fixture
 def hub(publisher, tmp_path, monkeypatch):
     """The publisher, standing in for the hub."""
-    constants = pytest.importorskip("huggingface_hub.constants")
+    constants = pytest.importorskip("huggingface_hub.hf_api").constants  # or it would keep this endpoint
     template = publisher.url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "ENDPOINT", publisher.url)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
@@ -111,6 +115,56 @@ def test_a_damaged_hub_file_is_fetched_again(hub, monkeypatch):
     with pytest.raises(UsageError, match="no intact copy"):
         model_file(name)
     assert hub.requests == 2
+
+
+def test_a_hub_download_goes_on_from_where_its_connection_broke(hub, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", 1000)
+    hub.cuts.append(3000)
+    assert model_file("hf://org/repo/model.bin").read_bytes() == CONTENT
+    assert [wanted for _, wanted in hub.asked] == [None, "bytes=3000-"]
+
+
+@pytest.mark.parametrize(
+    ("find", "name", "path"),
+    [
+        (model_file, "hf://org/repo/a/m.bin", "/org/repo/resolve/main/a/m.bin"),
+        (model_file, "hf://datasets/org/repo/m.bin", "/datasets/org/repo/resolve/main/m.bin"),
+        (
+            model_file,
+            "hf://datasets/org/repo@refs/pr/1/m.bin",
+            "/datasets/org/repo/resolve/refs%2Fpr%2F1/m.bin",
+        ),
+        (model_file, "hf://datasets-org/repo/m.bin", "/datasets-org/repo/resolve/main/m.bin"),
+        (find_file, "hf://gpt2", "/gpt2/resolve/main/tokenizer.json"),
+        (find_file, "hf://datasets/org/repo", "/datasets/org/repo/resolve/main/tokenizer.json"),
+        (find_file, "hf://datasets/org/repo/t.json", "/datasets/org/repo/resolve/main/t.json"),
+    ],
+)
+def test_each_kind_of_name_reaches_its_repository(hub, find, name, path):
+    assert find(name).read_bytes() == CONTENT
+    assert hub.asked == [(path, None)]
+
+
+@pytest.mark.parametrize("find", [model_file, find_file, local_model])
+def test_a_data_sets_owner_is_not_taken_for_a_model(hub, find):
+    with pytest.raises(UsageError, match="must have the form"):
+        find("hf://datasets/org")
+
+
+def test_an_evaluation_file_can_be_on_the_hub(hub):
+    question = "Which of the planets in the solar system has the longest day of them all?"
+    hub.content = f'{{"question": "{question}"}}\n'.encode()
+    assert verdict(decontaminate("hf://datasets/org/quiz/test.jsonl"), question) == "contaminated"
+
+
+def test_offline_a_model_is_found_in_a_folder_of_a_cached_data_set(hub, tmp_path, monkeypatch):
+    for file in ("README.md", "small/config.json", "small/model.safetensors"):
+        copy = model_file(f"hf://datasets/org/repo/{file}")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert local_model("hf://datasets/org/repo/small") == copy.parent
+    for absent in ("hf://datasets/org/repo/large", "hf://org/repo/small"):
+        with pytest.raises(UsageError, match="Can't get"):
+            local_model(absent)
 
 
 def test_glotlid_comes_from_the_hub_and_must_match_its_sha256(hub, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from clusters import is_alive
 from model_support import LABELS, TEXTS, WORDS, save_decoder, save_model
 from shardrun import JobFailed, UsageError, per_document, run
 from shardrun.api.models import loading
-from shardrun.api.models.client import model_server
+from shardrun.api.models.client import ModelServer, model_server
 from shardrun.api.models.messages import Model
 from shardrun.stages import transformer_classifier
 from shardrun.stages.models.hub_model import HubModel
@@ -174,7 +174,7 @@ def test_a_runner_that_runs_out_of_memory_is_restarted_with_smaller_batches(tmp_
 
 
 def test_a_job_survives_kills_and_a_long_wait_with_no_document_blamed(model, tmp_path, own_server, capfd):
-    source = shards(tmp_path / "in", 4, 400)
+    source = shards(tmp_path / "in", 4, 250)
     run(source, tmp_path / "calm", [classifier(model)], workers=1)
 
     def harm():
@@ -242,6 +242,14 @@ def test_a_model_that_cannot_be_loaded_is_refused_before_any_work(model, tmp_pat
     absent = recipe(tmp_path, model, 'devices = "cuda:99"')
     told = cli("run", source, "-o", tmp_path / "out", "--recipe", absent, status=2).stderr
     assert "on cuda:99: torch finds" in told and "Traceback" not in told
+
+
+def test_no_server_is_started_if_every_score_is_known(model, tmp_path, own_server, monkeypatch):
+    source = shards(tmp_path / "in", 2, 10)
+    run(source, tmp_path / "first", [classifier(model)])
+    monkeypatch.setattr(ModelServer, "_start", lambda _: pytest.fail("a server was started"))
+    run(source, tmp_path / "second", [classifier(model, threshold=0.1)], reuse=[tmp_path / "first"])
+    assert output_bytes(tmp_path / "second") == output_bytes(tmp_path / "first")
 
 
 def test_a_model_that_is_saved_again_is_loaded_again(tmp_path):

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from clusters import ON_LOOPBACK, RayCluster, free_port, is_alive, kill_tree
+from model_support import LABELS, TEXTS, save_model
 from shardrun import UsageError, run
 from shardrun.api import Step
 from shardrun.backends.ray import messages, node_checks
@@ -97,6 +98,51 @@ def test_nodes_die_and_join_and_the_bytes_are_the_local_ones(cluster, gates, tmp
     assert "was lost while running 1 task" in said and "set aside" not in said
     assert output_bytes(tmp_path / "out") == output_bytes(tmp_path / "local")
     assert counts(report(tmp_path / "out")) == counts(report(tmp_path / "local"))
+
+
+@heavy
+def test_a_job_with_a_model_reserves_gpus_and_uses_only_their_nodes(tmp_path):
+    code = """
+        import os
+        from shardrun import per_document
+
+        @per_document
+        def where(docs):
+            print("on", os.environ.get("NODE"), "with", os.environ.get("CUDA_VISIBLE_DEVICES"))
+            yield from docs
+    """
+    recipe = recipe_file(tmp_path, "mine.py:where", "transformer_classifier", code=code)
+    model = save_model(tmp_path / "model", LABELS)
+    recipe.write_text(f'{recipe.read_text()}model = "{model}"\nkeep_labels = "news"\ndrop = false\n')
+    for number in range(4):
+        write_shard(tmp_path / f"in/{number}.jsonl", TEXTS[number::4])
+    run(tmp_path / "in", tmp_path / "local", recipe=recipe, set=["transformer_classifier.devices=cpu"])
+
+    with RayCluster() as cluster:
+        # Ray takes the second node's word that it has GPUs. Torch finds none of that name, and uses the CPU.
+        cluster.start_node("head")
+        cluster.start_node(
+            "second", RAY_OVERRIDE_RESOURCES='{"GPU": 2}', CUDA_VISIBLE_DEVICES="GPU-x,GPU-y,GPU-z"
+        )
+        arguments = [
+            "run",
+            tmp_path / "in",
+            "--recipe",
+            recipe,
+            "--backend",
+            "ray",
+            "--address",
+            cluster.address,
+        ]
+        said = cli(*arguments, "-o", tmp_path / "out", env=os.environ | cluster.token).stdout
+        left = [process.cmdline() for process in psutil.Process(cluster.nodes["second"].pid).children(True)]
+        arguments += ["-o", tmp_path / "refused", "--set", "transformer_classifier.devices=cuda"]
+        refusal = cli(*arguments, env=os.environ | cluster.token, status=2).stderr
+    places = {line for line in said.splitlines() if line.startswith("on ")}
+    assert places in ({"on second with GPU-x,GPU-y"}, {"on second with GPU-y,GPU-x"})
+    assert output_bytes(tmp_path / "out") == output_bytes(tmp_path / "local")
+    assert not any("shardrun.api.models.server" in command for command in left)
+    assert "(127.0.0.1, " in refusal and "torch finds no GPU" in refusal
 
 
 @heavy

@@ -113,6 +113,14 @@ def test_a_job_resolves_and_lists_a_data_set_once(hub, tmp_path):
 
 
 @pytest.mark.heavy
+def test_offline_the_hub_is_not_asked(hub, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(UsageError, match="HF_HUB_OFFLINE is set"):
+        find_inputs("hf://datasets/me/corpus/data")
+    assert not hub.requests
+
+
+@pytest.mark.heavy
 def test_files_globs_and_revisions_give_the_local_keys(hub):
     for revision, tail in itertools.product(
         ("", "@refs/convert/parquet", "@refs%2Fconvert%2Fparquet"),

@@ -107,9 +107,11 @@ class ModelServer:
 
     def stop(self) -> None:
         """End the server and its runners. A later request starts them again."""
-        if os.getpid() != self._owner or not self.process:
+        if os.getpid() != self._owner:
             return
         with self._lock:
+            if not self.process:
+                return
             self.process.terminate()
             try:
                 self.process.wait(_STOP_SECONDS)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import multiprocessing
 import os
+import resource
 import selectors
 import signal
 import socket
@@ -93,6 +94,8 @@ def _die_with(owner: int) -> None:
 def main() -> None:
     listener, owner, cores, deaths = map(int, sys.argv[1:])
     os.set_inheritable(listener, False)
+    with contextlib.suppress(ValueError):  # each core needs four descriptors, and the usual limit is 1,024
+        resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
     signal.signal(signal.SIGTERM, _stop)
     threading.Thread(target=_die_with, args=(owner,), daemon=True).start()
     Server(socket.socket(fileno=listener), cores, deaths).serve()
