@@ -84,7 +84,7 @@ def job(texts: list[str], device: str, dtype: str, workers: int) -> tuple[float,
         seconds = time.perf_counter() - start
         if run.returncode:
             sys.exit((work / "log").read_text())
-        scores = {int(doc.id): doc.meta["q"] for doc in shardrun.read(str(work / "out"))}
+        scores = {int(doc.id): doc.meta["shardrun"]["q"] for doc in shardrun.read(str(work / "out"))}
     return seconds, [scores[place] for place in range(len(texts))], peak / 1e6
 
 

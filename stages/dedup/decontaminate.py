@@ -28,7 +28,7 @@ class decontaminate(Step):
     """
 
     files: tuple[File, ...] = option(
-        about="Evaluation files, folders or hf://datasets/ files: JSON Lines, JSON, CSV, TSV, Parquet or text."
+        about="Evaluation files, folders or hf:// files: JSON Lines, JSON, CSV, TSV, Parquet or text."
     )
     ngram: Positive = option(13, "The words in a run.")
     fields: tuple[str, ...] = option((), "The keys or columns to read. By default, all are.")
