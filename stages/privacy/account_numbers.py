@@ -117,6 +117,13 @@ def national_ids(page: Page, start: int, end: int) -> Iterator[Match]:
                 yield Match(*found.span(), "national_id")
 
 
+def is_surely_id(page: Page, start: int, end: int) -> bool:
+    """Whether a match has a checksum or a label, and so is beyond doubt."""
+    behind = page.behind(start)
+    is_labelled = _SSN_LABEL.match(behind) or _SSN_NEARBY.match(behind) or _ID_LABEL.match(behind)
+    return bool(is_labelled) or not _SSN.fullmatch(page.text, start, end)
+
+
 def _is_ssn(page: Page, found: re.Match[str]) -> bool:
     area, separator, group, serial = found.groups()
     start, end = found.span()

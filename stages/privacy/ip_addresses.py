@@ -47,6 +47,20 @@ def ipv4_addresses(page: Page, start: int, end: int) -> Iterator[Match]:
             yield Match(*found.span(), "ip")
 
 
+def is_surely_address(page: Page, start: int, end: int) -> bool:
+    """Whether a match has a label or a port, and so is beyond doubt."""
+    return bool(_LABELLED.match(page.behind(start)) or _PORT_OR_PREFIX.match(page.text, end))
+
+
+def possible_addresses(page: Page, start: int, end: int) -> Iterator[Match]:
+    """Whatever has the form of a public address, unless its label or its neighbours make it a version."""
+    for found in _IPV4.finditer(page.text, start, end):
+        behind = page.behind(found.start())
+        is_version = _NUMBERED.match(behind) or _PACKAGE_BEFORE.match(behind) or found[0].endswith(".0")
+        if _is_public(int(found[1]), int(found[2])) and not is_version:
+            yield Match(*found.span(), "ip")
+
+
 def _is_public(first: int, second: int) -> bool:
     # Not `is_global`: it also rules out the documentation ranges, and differs between Python releases.
     return not (

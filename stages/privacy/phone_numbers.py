@@ -15,6 +15,11 @@ _GROUP = regex(r"\d+")
 _OPENING = regex(r"(?:\(?\+ ?\(?|\(|%2[Bb])$")
 _BREAK = regex(r"[ /()]|[.-] ")
 _UNBROKEN = regex(r"[\d.-]*\d")
+# Two groups are mostly a range or a decimal, unless they have a local number's lengths or a trunk prefix.
+_PLAUSIBLE = regex(
+    r"\d{9,13}|[2-9]\d\d[ -]\d{4}|0\d{1,4}[ /-]\d{4,8}|\d{2,4}([ -])\d{2,4}(?:\1\d{2,4}){1,3}"
+    r"|\d{2,4}\.\d{3}\.\d{4}|0\d(?:\.\d\d){4}"
+)
 _TRUNK_PREFIX = regex(r"0\d")
 _OPERAND = regex(r"[\d)\]]")
 _FUNCTION_CALL = regex(r"\(\w")
@@ -48,6 +53,26 @@ def phones(page: Page, start: int, end: int) -> Iterator[Match]:
         page.last_phone_end = extension.end() if extension else stop
         yield Match(start, page.last_phone_end, "phone")
         start = page.last_phone_end
+
+
+def is_surely_phone(page: Page, start: int, end: int) -> bool:
+    """Whether a match is beyond doubt: by a label, a bracketed area code, or groups and a nearby word."""
+    if page.text[start] == "(" or _is_labelled(page, start, end) or words.LABEL_AFTER.match(page.text, end):
+        return True
+    return not page.text[start:end].isdigit() and bool(words.NEARBY.match(page.behind(start)))
+
+
+def possible_phones(page: Page, start: int, end: int) -> Iterator[Match]:
+    """A run of digit groups, if a label is all that it lacks to be a phone number."""
+    if not _PLAUSIBLE.fullmatch(page.text, start, end):
+        return
+    written = page.text[start:end]
+    if forms.DATE.match(written) or forms.ISO_DATE.search(written) or forms.QUANTITY.fullmatch(written):
+        return
+    digits = "".join(_GROUP.findall(written))
+    has_length = forms.is_whole(digits) or (written != digits and len(digits) >= MIN_DIGITS)
+    if has_length and _is_unremarkable(page, start, end):
+        yield Match(start, end, "phone")
 
 
 def _phone_end(page: Page, start: int, limit: int) -> int | None:

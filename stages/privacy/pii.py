@@ -1,16 +1,32 @@
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
-from shardrun.api import UNSEEN, Doc, Edit, FieldPath, FieldValue, Finding, UsageError, option, unseen_fields
+from msgspec.structs import replace
 
+from shardrun.api import (
+    UNSEEN,
+    Doc,
+    Edit,
+    FieldPath,
+    FieldValue,
+    Finding,
+    Label,
+    Resources,
+    UsageError,
+    option,
+    unseen_fields,
+)
+
+from ..models.endpoint_step import EndpointOptions, EndpointStep
 from . import embedded, field_names, links
 from ._scan import fold, scan
 from .credentials import MARKERS
+from .doubtful_numbers import NO_OPINION, Opinion, doubts_in, opinions_on
 from .examples import without_examples_in_fences, without_impersonal_emails
 from .redaction import EVERY_FIELD, Match, Redacted, Redactor, Replaced, merged
 from .regexes import compile_all
@@ -33,6 +49,7 @@ OWN_PATTERN = "own_pattern"
 # Deleting a list's items one by one can keep a label within reach of the next for up to this many passes.
 PLAIN_PASSES = 64
 _PLAIN_KEYS_TO_KEEP, _LONGEST_LABEL = 10_000, 24
+_LONG_NUMBER = r"\d(?:[ .()/-]{0,3}\d){6,}"
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:\.0)?")  # a table with gaps holds its integers as floats
 
 
@@ -57,6 +74,9 @@ class pii(Redactor):
     structure: bool = option(
         False, "In Markdown's code blocks, leave addresses that are nobody's own, such as jo@example.com."
     )
+    llm: EndpointOptions | None = option(
+        None, "A language model to ask about doubtful numbers: {endpoint, model, ...}."
+    )
 
     edits = (
         Edit("email", "E-mail addresses, in any script.", "matches"),
@@ -68,12 +88,17 @@ class pii(Redactor):
         Edit("secret", "API keys, access tokens, private keys, and passwords in URLs.", "matches"),
         Edit(OWN_PATTERN, "Matches of your own patterns.", "matches"),
     )
+    labels = (
+        *Redactor.labels,
+        Label("llm", "Doubtful numbers, by the language model's answer or why there was none."),
+    )
 
     def default_placeholders(self) -> Mapping[str, str]:
         return {name: f"|||{name.upper()}|||" for name in self.patterns} | PLACEHOLDERS
 
     def private_patterns(self) -> Mapping[str, str]:
-        return self.patterns
+        # Reports are masked by the rules, which don't know the number that had a document dropped.
+        return {"number": _LONG_NUMBER} | self.patterns if self.llm and self.mode == "drop" else self.patterns
 
     def edit_of(self, kind: str) -> str:
         return kind if kind in PLACEHOLDERS else OWN_PATTERN
@@ -93,27 +118,66 @@ class pii(Redactor):
                 ) from None
             if self.edit_of(name) not in self.off:
                 self._patterns[name] = compiled
+        self._llm = None if self.llm is None else EndpointStep.inside(self, self.llm)
+
+    @property
+    def read_ahead(self) -> int:
+        # Few documents have a doubtful number, so it takes many to keep the server busy.
+        return 8 * self._llm.read_ahead if self._llm else 1
 
     def prepare(self) -> Iterable[Path]:
         compile_all()
-        return ()
+        return self._llm.prepare() if self._llm else ()
+
+    def load(self, resources: Resources) -> None:
+        if self._llm:
+            self._llm.ready(resources)
 
     def measure(self, doc: Doc) -> Finding:
-        return self.finding(
-            self._scrub(doc.text), self._new_values(doc), self._new_id(doc), self._new_keys(doc)
-        )
+        return self.measure_batch([doc])[0] if self._llm else self._measure(doc)
+
+    def measure_batch(self, docs: Sequence[Doc]) -> Sequence[Finding]:
+        findings = []
+        for doc, opinion in zip(docs, self._opinions([doc.text for doc in docs]), strict=True):
+            finding = self._told(opinion)._measure(doc, opinion.impersonal)
+            if opinion.outcomes:
+                finding = replace(finding, labels={**(finding.labels or {}), "llm": opinion.outcomes})
+            findings.append(finding)
+        return findings
+
+    def _measure(self, doc: Doc, impersonal: Container[str] = ()) -> Finding:
+        text = self._scrub(doc.text, impersonal=impersonal)  # the model saw no other field, so spares none
+        return self.finding(text, self._new_values(doc), self._new_id(doc), self._new_keys(doc))
 
     def scrub(self, text: str) -> str:
-        """The text with its personal data hidden. Scrubbing the result changes nothing."""
-        return self._scrub(text).text
+        """The text with its personal data hidden. Without `llm`, scrubbing the result changes nothing."""
+        (opinion,) = self._opinions([text])
+        return self._told(opinion)._scrub(text, impersonal=opinion.impersonal).text
 
-    def _scrub(self, text: str, field_name: str = "", is_link: bool = False) -> Redacted:
+    def _opinions(self, texts: Sequence[str]) -> Sequence[Opinion]:
+        if not self._llm:
+            return [NO_OPINION] * len(texts)
+        doubts = [
+            doubts_in(text, self._find(text, ""), self._wanted, merged(self._own_matches(text)))
+            for text in texts
+        ]
+        return opinions_on(doubts, self._kinds, self._llm)
+
+    def _told(self, opinion: Opinion) -> "pii":
+        """This stage, with patterns that hide the numbers found personal wherever the record has them."""
+        return self.with_options(patterns=opinion.added_to(self.patterns)) if opinion.personal else self
+
+    def _scrub(
+        self, text: str, field_name: str = "", is_link: bool = False, impersonal: Container[str] = ()
+    ) -> Redacted:
         # Hiding one match can bare another, so go on until none is left. Text crafted to bare just one
         # at each pass would take quadratic time: it loses a fast-growing margin around each instead.
         changes: list[tuple[str, int]] = []
         passes = 0
         find: Callable[[str, str], list[Match]] = self._find_in_link if is_link else self._find
         while matches := find(text, field_name):
+            if impersonal:
+                matches = [match for match in matches if text[match.start : match.end] not in impersonal]
             redacted = self.redact(text, matches)
             if not redacted.changes:
                 break
@@ -235,14 +299,21 @@ class pii(Redactor):
         if first or marked:
             page = Page(plain, field_name, self._telling_placeholders, is_link)
             found = validated(page, chain([first], clues) if first else (), marked)
-            matches = [match for match in found if match.kind in self._kinds]
-            if self.keep_impersonal_emails:
-                matches = without_impersonal_emails(plain, matches)
-            if self.structure:
-                matches = without_examples_in_fences(plain, matches)
-        for name, pattern in self._patterns.items():
-            matches += (Match(*own.span(), name) for own in pattern.finditer(text) if own[0])
+            matches = self._wanted(plain, found)
+        if self._patterns:
+            matches += self._own_matches(text)
         return merged(self._outside_placeholders(text, matches)) if matches else matches
+
+    def _wanted(self, plain: str, found: Iterable[Match]) -> list[Match]:
+        """The matches, less those that the options leave alone."""
+        matches = [match for match in found if match.kind in self._kinds]
+        if self.keep_impersonal_emails:
+            matches = without_impersonal_emails(plain, matches)
+        return without_examples_in_fences(plain, matches) if self.structure else matches
+
+    def _own_matches(self, text: str) -> Iterator[Match]:
+        for name, pattern in self._patterns.items():
+            yield from (Match(*own.span(), name) for own in pattern.finditer(text) if own[0])
 
     @cached_property
     def _any_placeholder(self) -> re.Pattern[str]:

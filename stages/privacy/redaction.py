@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from shardrun.api import (
     UNSEEN,
@@ -68,7 +68,9 @@ class Redactor(Step):
     )
 
     rules = (Rule("personal_data", "Documents that hold personal data, when mode is 'drop'.", "matches"),)
-    labels = (Label("personal_data", "Matches by kind, in the text and the other fields."),)
+    labels: ClassVar[tuple[Label, ...]] = (
+        Label("personal_data", "Matches by kind, in the text and the other fields."),
+    )
 
     def default_placeholders(self) -> Mapping[str, str]:
         raise NotImplementedError

@@ -57,7 +57,7 @@ def test_a_folder_has_no_code_run_unless_it_is_trusted(tmp_path, command):
     assert (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("table", [{"use": "rewrite"}, {"use": "extract_html", "llm": {"model": "small"}}])
+@pytest.mark.parametrize("table", [{"use": "rewrite"}, {"use": "pii", "llm": {"model": "small"}}])
 def test_a_folder_has_no_server_called_unless_it_is_trusted(tmp_path, table):
     run(write_shard(tmp_path / "a.jsonl", ["text"]), tmp_path / "out", [length_filter(1)])
     record = json.loads((path := tmp_path / "out/.shardrun/job.json").read_text())

@@ -3,7 +3,7 @@
 import pytest
 
 from chat_servers import real_server
-from shardrun.stages import extract_html, llm_judge, rewrite
+from shardrun.stages import extract_html, llm_judge, pii, rewrite
 from shardrun.stages.crawl.pages import doubtful_blocks
 from shardrun.stages.models.hub_model import local_model
 from support import docs
@@ -39,6 +39,13 @@ def test_llm_judge(llm):
     assert finding(step, "Photosynthesis turns light into sugar.").notes["llm_judge"] in range(6)
     own = step.with_options(prompt="Is this text about food?\n{text}", answers={"yes": 1, "no": 0})
     assert finding(own, "I baked bread.").notes["llm_judge"] in (0, 1)
+
+
+def test_pii(llm):
+    found = finding(pii(llm=llm), "Jo, 2125550142, is in.")
+    (answer,) = found.labels["llm"]
+    assert answer in ("phone", "ip", "id", "other")
+    assert (found.text is None) == (answer == "other")
 
 
 def test_extract_html(llm, monkeypatch):
