@@ -42,8 +42,8 @@ cdef tuple lines_of(const unit* chars, Py_ssize_t size):
     for index in range(size):
         if chars[index] >= 128:
             letters += (<Py_UCS4> chars[index]).isalpha()
-        elif chars[index] == 10 or chars[index] == 13:
-            lines += not (chars[index] == 10 and index and chars[index - 1] == 13)
+        elif chars[index] == c'\n' or chars[index] == c'\r':
+            lines += not (chars[index] == c'\n' and index and chars[index - 1] == c'\r')
             in_lines += index - start
             longest = max(longest, index - start)
             start = index + 1
@@ -54,7 +54,7 @@ cdef tuple lines_of(const unit* chars, Py_ssize_t size):
 
 
 def count_lines(str text not None):
-    """The lines, their characters without the line breaks, the longest one's, the letters and the digits."""
+    """Count lines, characters but for line breaks, the longest line's characters, letters and digits."""
     if PyUnicode_KIND(text) == 1:
         return lines_of(<const uint8_t*> PyUnicode_DATA(text), len(text))
     if PyUnicode_KIND(text) == 2:
@@ -74,11 +74,11 @@ cdef inline Py_ssize_t escape_end(const unit* chars, Py_ssize_t size, Py_ssize_t
     r"""The end of the \u00e9, \xe9, 0xe9 or e9 at `start`, or else `start`."""
     if start + 2 > size:
         return start
-    if chars[start] == 92:
-        if chars[start + 1] == 117 and are_hex(chars, size, start + 2, 4):
+    if chars[start] == c'\\':
+        if chars[start + 1] == c'u' and are_hex(chars, size, start + 2, 4):
             return start + 6
-        return start + 4 if chars[start + 1] == 120 and are_hex(chars, size, start + 2, 2) else start
-    cdef Py_ssize_t end = start + (4 if chars[start] == 48 and chars[start + 1] == 120 else 2)
+        return start + 4 if chars[start + 1] == c'x' and are_hex(chars, size, start + 2, 2) else start
+    cdef Py_ssize_t end = start + (4 if chars[start] == c'0' and chars[start + 1] == c'x' else 2)
     cdef bint is_joined = (traits(chars, size, start - 1) | traits(chars, size, end)) & WORD
     return end if not is_joined and are_hex(chars, size, end - 2, 2) else start
 
@@ -99,7 +99,7 @@ cdef tuple encoded_of(const unit* chars, Py_ssize_t size):
     cdef uint8_t seen
     while index < size:
         end = index
-        if traits(chars, size, index) & HEX or chars[index] == 92:
+        if traits(chars, size, index) & HEX or chars[index] == c'\\':
             end = escapes_end(chars, size, index)
         if end == index and index >= plain_until:
             seen = 0
@@ -116,7 +116,7 @@ cdef tuple encoded_of(const unit* chars, Py_ssize_t size):
 
 
 def count_encoded(str text not None):
-    """The characters in stretches of base64, bytes in hex and Unicode escapes, and the longest stretch's."""
+    """Count the characters of base64, hex bytes and Unicode escapes: in all, and in the longest stretch."""
     if PyUnicode_KIND(text) == 1:
         return encoded_of(<const uint8_t*> PyUnicode_DATA(text), len(text))
     if PyUnicode_KIND(text) == 2:

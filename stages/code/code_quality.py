@@ -88,9 +88,9 @@ class code_quality(Step):
 
     def measure(self, doc: Doc) -> Finding:
         text = doc.text
-        language = _first(doc, LANGUAGE_KEYS) or source_language(_first(doc, PATH_KEYS), text)
+        language = _first_string(doc, LANGUAGE_KEYS) or source_language(_first_string(doc, PATH_KEYS), text)
         name = language.lower().replace(" ", "-")
-        is_prose = name in _LONG_LINED
+        has_long_lines = name in _LONG_LINED
         lines, in_lines, longest_line, letters, digits = count_lines(text)
         encoded, longest_encoded = count_encoded(text)
         opening = _FIRST_LINES.match(text)
@@ -99,9 +99,9 @@ class code_quality(Step):
                 "is_blank": not text or text.isspace(),
                 "lines": lines,
                 "lines_of_data": lines if name in _DATA else None,
-                "mean_line_length": None if is_prose else in_lines / max(lines, 1),
-                "longest_line": None if is_prose else longest_line,
-                "longest_line_of_prose": longest_line if is_prose else None,
+                "mean_line_length": None if has_long_lines else in_lines / max(lines, 1),
+                "longest_line": None if has_long_lines else longest_line,
+                "longest_line_of_prose": longest_line if has_long_lines else None,
                 "is_generated": bool(opening and _GENERATED.search(opening[0].lower())),
                 "share_of_letters": (letters + digits * (name in _NUMERIC)) / max(len(text), 1),
                 "longest_encoded_stretch": longest_encoded,
@@ -112,5 +112,5 @@ class code_quality(Step):
         )
 
 
-def _first(doc: Doc, keys: tuple[str, ...]) -> str:
+def _first_string(doc: Doc, keys: tuple[str, ...]) -> str:
     return next((value for key in keys if isinstance(value := lookup(doc, key), str) and value), "")

@@ -77,7 +77,7 @@ class decontaminate(Step):
 
     def measure(self, doc: Doc) -> Finding:
         shared, numbers = self._index.find(doc.text)
-        # With the noughts, so that every file is listed.
+        # Zeros are kept, so that the report lists every file.
         hits = {name: int(number in numbers) for number, name in enumerate(self._files)}
         detail = {"files": [name for name, hit in hits.items() if hit]}
         return Finding({"shared_runs": shared}, labels={"hits": hits}, detail=detail)

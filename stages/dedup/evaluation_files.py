@@ -29,7 +29,7 @@ _PROMPT_KEYS = ("prompt", "input", "ctx", "context", "premise", "sentence", "tex
 _WRAPPER_KEYS = ("data", "examples", "instances", "items", "questions", "rows", "test", "validation")
 _WORDS_IN_A_HEADING = 3
 _LINES_IN_AN_EXAMPLE = 12
-_MOST_QUESTIONS = 32  # in an example, since each is indexed with all the other strings
+_MOST_QUESTIONS = 32  # of one example, since each is indexed with all the other strings
 
 
 class Question(NamedTuple):
@@ -72,7 +72,7 @@ def _is_about_the_data(file: Path) -> bool:
 
 
 class EvaluationFile:
-    """`keys` and `running_text` are known once the examples have been read."""
+    """One evaluation file. `keys` and `running_text` are known once the examples have been read."""
 
     def __init__(self, path: Path, fields: Sequence[str]) -> None:
         self._path = path
@@ -124,7 +124,10 @@ class EvaluationFile:
 
 
 def _example(values: list[tuple[str, Any]]) -> Example:
-    """A question is told by its key or a question mark, or else is the prompt or the longest string."""
+    """Make an example of a record's values.
+
+    Its questions are known by their key or a question mark. Failing that, take the prompt or longest string.
+    """
 
     def rank(place: int) -> tuple[bool, bool, int]:
         key, value = values[place]
@@ -145,7 +148,7 @@ def _example(values: list[tuple[str, Any]]) -> Example:
 
 
 def _with_and_without_preamble(prompt: str) -> Iterator[str]:
-    """A prompt may open with an instruction or with solved examples, which a page needn't have."""
+    """Yield a prompt, and its question without any instruction or solved examples that come first."""
     yield prompt
     breaks = [blank.end() for blank in _BLANK_LINE.finditer(prompt, 0, max(prompt.rfind("?"), 0))]
     if breaks:
@@ -166,7 +169,9 @@ def _rows(text: str, suffix: str) -> Iterator[Any]:
     if suffix == ".tsv":
         rows = csv.reader(io.StringIO(text), "excel-tab", quoting=csv.QUOTE_NONE)
     else:
-        rows = csv.reader(io.StringIO(text), delimiter=max(",;\t|", key=lambda sign: _fit(text, sign)))
+        rows = csv.reader(
+            io.StringIO(text), delimiter=max(",;\t|", key=lambda sign: _delimiter_fit(text, sign))
+        )
     header = next(filter(None, rows), [])
     if any(len(cell.split()) > _WORDS_IN_A_HEADING for cell in header):  # many such files have no header
         yield header
@@ -174,7 +179,7 @@ def _rows(text: str, suffix: str) -> Iterator[Any]:
         yield [{key.strip(): cell} for key, cell in itertools.zip_longest(header, row, fillvalue="")]
 
 
-def _fit(text: str, delimiter: str) -> tuple[bool, int]:
+def _delimiter_fit(text: str, delimiter: str) -> tuple[bool, int]:
     """Whether a delimiter cuts the first rows into one number of columns, and the first row's columns."""
     rows = filter(None, csv.reader(io.StringIO(text[: 1 << 20]), delimiter=delimiter))
     widths = [len(row) for row in itertools.islice(rows, 20)] or [0]

@@ -21,7 +21,7 @@ from .short_examples import SEED_WORDS, WORD_BYTES, ShortExample, short_form
 
 _CACHE_FORMAT = 2  # raise it when the same files give another index
 _WORTH_CACHING = 1 << 18  # bytes of index
-_TEMPLATE_EXAMPLES = 3  # a question that this many unlike examples of a file ask is an instruction
+_TEMPLATE_EXAMPLES = 3  # a question that this many different examples of a file ask is an instruction
 
 
 class Matching(NamedTuple):
@@ -43,6 +43,8 @@ class _Header(msgspec.Struct):
 
 
 class EvaluationIndex:
+    """The evaluation files' runs of words and short examples, ready to be searched for in a text."""
+
     def __init__(self, paths: Sequence[Path], matching: Matching) -> None:
         cached = cache_folder() / "evaluation" / _fingerprint(paths, matching)
         if not (content := read_cached(cached)):
@@ -56,24 +58,27 @@ class EvaluationIndex:
         self._starts, self._short_examples = buffers[6].cast("Q"), buffers[7]
 
     def find(self, text: str) -> tuple[int, set[int]]:
-        """How many distinct runs a text shares, or else how many short examples it holds; and their files."""
+        """The number of matches in a text, and the numbers of the files that they come from.
+
+        The matches are the distinct shared runs, or if there are none, the short examples that it contains.
+        """
         words = shingles(text, 1)
         hashes = runs_of(words, self._matching.ngram)
         shared = self._runs.find(hashes)
         runs = {hashes[WORD_BYTES * place : WORD_BYTES * (place + 1)] for place, _ in shared}
-        held = self._held(words, self._matching.min_words) if self._matching.min_words else {}
-        return len(runs) or len(held), {*(file for _, file in shared), *held.values()}
+        found = self._short_examples_in(words, self._matching.min_words) if self._matching.min_words else {}
+        return len(runs) or len(found), {*(file for _, file in shared), *found.values()}
 
-    def _held(self, words: bytes, min_words: int) -> dict[int, int]:
-        """The file of each short example that these words hold, by the example's number."""
-        held = {}
+    def _short_examples_in(self, words: bytes, min_words: int) -> dict[int, int]:
+        """The file of each short example that these words contain, by the example's number."""
+        found = {}
         for place, number in self._seeds.find(runs_of(words, SEED_WORDS)):
-            if number not in held:
+            if number not in found:
                 encoded = self._short_examples[self._starts[number] : self._starts[number + 1]]
                 example = msgspec.msgpack.decode(encoded, type=ShortExample)
                 if example.is_at(words, place, min_words):
-                    held[number] = example.file
-        return held
+                    found[number] = example.file
+        return found
 
 
 def _fingerprint(paths: Sequence[Path], matching: Matching) -> str:
@@ -93,7 +98,7 @@ def _build(paths: Sequence[Path], matching: Matching) -> bytes:
     for number, path in enumerate(paths):
         file, start = EvaluationFile(path, matching.fields), len(runs)
         examples = unmatchable = 0
-        for hashes, shorts in _forms(file, number, matching):
+        for hashes, shorts in _runs_and_short_forms(file, number, matching):
             runs += hashes
             for short, own_seeds in shorts:
                 encoded.append(msgspec.msgpack.encode(short))
@@ -121,16 +126,17 @@ def _build(paths: Sequence[Path], matching: Matching) -> bytes:
     return _pack(coverage, [*tables, starts.tobytes(), b"".join(encoded)])
 
 
-def _forms(
+def _runs_and_short_forms(
     file: EvaluationFile, number: int, matching: Matching
 ) -> Iterator[tuple[bytes, list[tuple[ShortExample, bytes]]]]:
     """Each example's runs, and the short forms of the questions that need one."""
-    # The file is read twice, so that its examples needn't be held.
-    asked = {(hash(one.text), hash(one)) for example in file.examples() for one in example.questions}
-    askers, (ngram, min_words, _) = Counter(text for text, _ in asked), matching
+    # The file is read twice, so that its examples needn't stay in memory.
+    distinct = {(hash(each.text), hash(each)) for example in file.examples() for each in example.questions}
+    uses = Counter(text for text, _ in distinct)
+    ngram, min_words, _ = matching
     for example in file.examples():
         shorts = (
-            short_form(question, number, ngram, min_words, askers[hash(question.text)] >= _TEMPLATE_EXAMPLES)
+            short_form(question, number, ngram, min_words, uses[hash(question.text)] >= _TEMPLATE_EXAMPLES)
             for question in example.questions
             if min_words
         )

@@ -16,7 +16,7 @@ _BREAKS = {"line": re.compile(r"(\r?\n)"), "paragraph": re.compile(r"(\r?\n(?:[^
 _KEPT_WHOLE = frozenset((Kind.CODE, Kind.FENCED, Kind.FENCED_PROSE, Kind.TABLE))
 # A text with this many lines of unfenced code, which make this share of its lines, is a program.
 _PROGRAM_LINES, _PROGRAM_SHARE = 10, 0.3
-_RULE = re.compile(r"[-=_~*+|: \u2500-\u257f]{3,}")  # of a table, or under a heading
+_DIVIDER = re.compile(r"[-=_~*+|: \u2500-\u257f]{3,}")  # a table's border, or a heading's underline
 
 
 class line_dedup(RepeatStep):
@@ -51,11 +51,11 @@ class line_dedup(RepeatStep):
         return Signature(b"".join([key_of(unit) for _, unit in self._compared(doc.text, pieces)]))
 
     def _compared(self, text: str, pieces: list[str]) -> Iterator[tuple[int, str]]:
-        """The units that may go, each with its place in `pieces`: the units and the breaks between them."""
+        """The units that may be removed, with their indexes in `pieces`, where units and breaks alternate."""
         protected = _protected(text, pieces)
         for at in range(0, len(pieces), 2):
             unit = without_invisible(pieces[at]).strip()
-            if len(unit) >= self.min_chars and at not in protected and not _RULE.fullmatch(unit):
+            if len(unit) >= self.min_chars and at not in protected and not _DIVIDER.fullmatch(unit):
                 yield at, unit
 
     def judge(self, doc: Doc, verdict: list[int] | None) -> Finding:

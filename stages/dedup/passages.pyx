@@ -9,8 +9,7 @@ from libc.string cimport memcpy
 
 from .word_chars import kind_in_passage
 
-cdef enum:  # as in word_chars.py
-    UNKNOWN, GAP, LETTER, ALONE, MARK, INVISIBLE
+include "word_chars.pxi"
 
 cdef struct Word:
     uint64_t hash

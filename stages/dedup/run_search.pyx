@@ -5,18 +5,18 @@ from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
 
-def find_runs(bytes hashes not None, const uint64_t[::1] known not None, const uint8_t[::1] flags not None):
+def find_runs(bytes hashes not None, const uint64_t[::1] known not None, const uint8_t[::1] bloom not None):
     """Each match, as its place in `hashes` and its place in the sorted `known`.
 
-    `flags` has a bit for the low bits of each known hash, which rules out most others without a search.
+    `bloom` has a bit for the low bits of each known hash, which rules out most others without a search.
     """
     cdef const char* given = hashes
-    cdef uint64_t value, mask = flags.shape[0] - 1
+    cdef uint64_t value, mask = bloom.shape[0] - 1
     cdef Py_ssize_t place, low, high, middle
     cdef list found = []
-    for place in range(len(hashes) // 8 if flags.shape[0] else 0):
+    for place in range(len(hashes) // 8 if bloom.shape[0] else 0):
         memcpy(&value, given + 8 * place, 8)
-        if not flags[value >> 3 & mask] >> (value & 7) & 1:
+        if not bloom[value >> 3 & mask] >> (value & 7) & 1:
             continue
         low, high = 0, known.shape[0]
         while low < high:

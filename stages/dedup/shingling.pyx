@@ -15,8 +15,7 @@ ctypedef fused unit:
     uint16_t
     uint32_t
 
-cdef enum:  # as in word_chars.py
-    UNKNOWN, GAP, LETTER, ALONE, MARK, INVISIBLE
+include "word_chars.pxi"
 
 cdef enum:
     BLOCK = 1024  # shingles at a time, to stay in the first-level cache
@@ -45,7 +44,7 @@ cdef inline uint64_t mix(uint64_t value) noexcept:
     return value ^ (value >> 31)
 
 
-cdef int learn(uint32_t code) except -1:
+cdef int look_up_char(uint32_t code) except -1:
     cdef uint64_t factor = 1, term = 0
     kind, folded, may_compose = describe(chr(code))
     for char in folded:
@@ -56,16 +55,17 @@ cdef int learn(uint32_t code) except -1:
 
 
 cdef Py_ssize_t hash_words(const unit* text, Py_ssize_t length, uint64_t* words, bint* may_compose) except -1:
+    """Write a hash of each word to `words`, and return how many there are."""
     cdef Py_ssize_t at, count = 0
     cdef uint64_t word = 0, goes_on
     cdef int within = GAP
-    cdef uint8_t unstable = 0
+    cdef uint8_t any_may_compose = 0
     cdef Char* char_
     for at in range(length):
         char_ = &chars[text[at]]
         if char_.kind == UNKNOWN:
-            learn(text[at])
-        unstable |= char_.may_compose
+            look_up_char(text[at])
+        any_may_compose |= char_.may_compose
         if char_.kind <= LETTER:  # the usual case has no branch, as the ends of words can't be predicted
             goes_on = (char_.kind == LETTER) & (within == LETTER)
             words[count] = word
@@ -80,7 +80,7 @@ cdef Py_ssize_t hash_words(const unit* text, Py_ssize_t length, uint64_t* words,
             word = char_.term
             within = LETTER if char_.kind == MARK else char_.kind
     words[count] = word
-    may_compose[0] = unstable
+    may_compose[0] = any_may_compose
     return count + (within != GAP)
 
 
@@ -120,6 +120,7 @@ def runs_of(bytes words not None, Py_ssize_t size):
 
 
 cdef bytes hash_runs(const char* words, Py_ssize_t count, Py_ssize_t size):
+    """A rolling hash of each run of `size` word hashes."""
     if count < size:
         return b""
     runs = PyBytes_FromStringAndSize(NULL, 8 * (count - size + 1))
@@ -143,8 +144,13 @@ cdef inline uint64_t hash_at(const char* hashes, Py_ssize_t at) noexcept:
     return value
 
 
-cdef void lower_four(const uint32_t* values, Py_ssize_t count, uint64_t number, uint32_t* lowest) noexcept:
-    """Each of four permutations multiplies by an odd number, which will do for values that are well mixed."""
+cdef void update_four_minima(
+    const uint32_t* values, Py_ssize_t count, uint64_t number, uint32_t* lowest
+) noexcept:
+    """Lower `lowest` to the least of the values under each of four permutations.
+
+    A permutation multiplies by an odd number, which will do for values that are well mixed.
+    """
     cdef uint64_t one = mix(STEP * (number + 1)), other = mix(STEP * (number + 2))
     cdef uint32_t a = <uint32_t>one | 1, b = one >> 32 | 1, c = <uint32_t>other | 1, d = other >> 32 | 1
     cdef uint32_t low_a = lowest[0], low_b = lowest[1], low_c = lowest[2], low_d = lowest[3]
@@ -171,7 +177,7 @@ def band_keys(bytes hashes not None, uint16_t bands, uint16_t rows):
         for at in range(count):
             values[at] = <uint32_t>hash_at(hashes, start + at)
         for at in range(0, wanted, 4):
-            lower_four(values, count, at, lowest + at)
+            update_four_minima(values, count, at, lowest + at)
     for band in range(bands):
         key[0], key[1] = mix(STEP + band), mix(STEP - band - 1)
         for at in range(band * rows, (band + 1) * rows):
@@ -182,7 +188,7 @@ def band_keys(bytes hashes not None, uint16_t bands, uint16_t rows):
 
 
 def jaccard(bytes some not None, bytes others not None):
-    """Of two sets of shingles. A shingle may be listed more than once."""
+    """The Jaccard similarity of two sets of shingles. A shingle may be listed more than once."""
     cdef Py_ssize_t sizes[2]
     sizes[0], sizes[1] = len(some) // 8, len(others) // 8
     if some == others or not sizes[0] + sizes[1]:

@@ -1,6 +1,6 @@
 """Examples that a run of words would miss: a short question, whose answers may be lettered or labelled.
 
-Such an example is cut into sentences. A document holds it if it has the whole question, and near it enough
+Such an example is cut into sentences. A document contains it if it has the whole question, and near it enough
 of the other sentences to make `min_words` words. Anything may stand between them.
 """
 
@@ -53,7 +53,7 @@ class ShortExample(msgspec.Struct, array_like=True, frozen=True, gc=False):
     needs_answer: bool  # many examples ask this question, so alone it says nothing
 
     def is_at(self, words: bytes, place: int, min_words: int) -> bool:
-        """Whether a document's words hold the example around this place."""
+        """Whether a document's words contain the example around this place."""
         reach = sum(sentence.size for sentence in self.sentences) + _SLACK_WORDS
         window = words[WORD_BYTES * max(place - reach, 0) : WORD_BYTES * (place + reach)]
         found = []
@@ -63,24 +63,25 @@ class ShortExample(msgspec.Struct, array_like=True, frozen=True, gc=False):
                 found.append(sentence)
             elif sentence.is_required:
                 return False
-        return self.is_told_by(found, min_words)
+        return self.is_identified_by(found, min_words)
 
-    def is_told_by(self, sentences: Sequence[Sentence], min_words: int) -> bool:
-        telling = [sentence for sentence in sentences if not (self.needs_answer and sentence.is_required)]
+    def is_identified_by(self, sentences: Sequence[Sentence], min_words: int) -> bool:
+        """Whether these sentences are long and rare enough to show that a text has the example."""
+        distinctive = [sentence for sentence in sentences if not (self.needs_answer and sentence.is_required)]
         is_long = sum(sentence.size for sentence in sentences) >= min_words
-        return is_long and sum(sentence.rare_words for sentence in telling) >= MIN_RARE_WORDS
+        return is_long and sum(sentence.rare_words for sentence in distinctive) >= MIN_RARE_WORDS
 
 
 def short_form(
     example: Question, file: int, ngram: int, min_words: int, needs_answer: bool
 ) -> tuple[ShortExample, bytes] | None:
-    """The example and its seeds: the hashes of a few runs, of which any document that holds it has one.
+    """The example and its seeds: the hashes of a few runs, of which any document that contains it has one.
 
     None if the question has a sentence that runs of `ngram` words find, or if the example says too little.
     """
     question, *after = _QUESTION_END.split(example.text, 1)
     asked = list(_sentences(question))
-    # Where each character counts as a word, so few words say nothing.
+    # In a script without spaces each character is a word, and so few characters identify nothing.
     if not asked or len(question) < 2 * sum(map(len, asked)) // WORD_BYTES - 1:
         return None
     sizes = [len(words) // WORD_BYTES for words in asked]
@@ -94,7 +95,7 @@ def short_form(
         sentences += (Sentence(words, False) for words in _sentences(text) if len(words) < WORD_BYTES * ngram)
     short = ShortExample(file, tuple(sentences[:_MOST_WORDS]), needs_answer)
     seeds = _seeds(short)
-    return (short, seeds) if seeds and short.is_told_by(short.sentences, min_words) else None
+    return (short, seeds) if seeds and short.is_identified_by(short.sentences, min_words) else None
 
 
 def _sentences(text: str) -> Iterator[bytes]:
@@ -102,7 +103,7 @@ def _sentences(text: str) -> Iterator[bytes]:
 
 
 def _seeds(short: ShortExample) -> bytes:
-    """One from the question if it will do, or else one from each of the other sentences."""
+    """The runs to look an example up by: one from its question, or else one from each other sentence."""
     long_enough = [sentence for sentence in short.sentences if sentence.size >= SEED_WORDS]
     asked = [sentence for sentence in long_enough if sentence.is_required]
     others = [sentence for sentence in long_enough if not sentence.is_required]

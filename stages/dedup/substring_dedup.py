@@ -46,7 +46,7 @@ class substring_dedup(RepeatStep):
         Edit("scraps", "The few words between two such passages.", "scraps"),
     )
     labels = (Label(MOST_REPEATED, "Words from the most repeated passages, and how often each occurs."),)
-    keeps_hashes = False  # they have a key for every word
+    keeps_hashes = False  # there is one for every word, which is too many to store
 
     def sign(self, doc: Doc) -> Signature:
         return Signature(Words(doc.text).windows(self.min_words))

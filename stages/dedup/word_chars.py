@@ -5,9 +5,12 @@ import unicodedata
 
 from ..text.normal_forms import normalized
 
+# A GAP ends a word, LETTERs join into one, and a character that stands ALONE is a word by itself.
+# A MARK belongs to the character before it, and what is INVISIBLE is ignored.
 GAP, LETTER, ALONE, MARK, INVISIBLE = range(1, 6)
 
 # Thai and Lao, Tibetan, Myanmar, Khmer, the Tai scripts, kana, Bopomofo, Han and Yi.
+# Stored signatures depend on these ranges, which differ a little from text.scripts.UNSPACED.
 _UNSPACED = re.compile(
     "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u3005-\u3007\u3040-\u312f"
     "\u31a0-\u31ff\u3400-\ua48f\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
@@ -22,7 +25,7 @@ _NUMBER = re.compile(r"\d+(?:[.,،٫⎖⎗⎘]\d+)?")
 
 
 def describe(char: str) -> tuple[int, str, bool]:
-    """Its kind, its case-folded form, and whether NFC might change a text that has it."""
+    """A character's kind, its case-folded form, and whether NFC might change a text that has it."""
     category = unicodedata.category(char)
     is_jamo = "\u1160" <= char <= "\u11ff"
     may_compose = category[0] == "M" or is_jamo or not unicodedata.is_normalized("NFC", char)
@@ -42,7 +45,7 @@ def _kind(char: str, category: str) -> int:
 
 
 def kind_in_passage(char: str) -> int:
-    """Its kind where only blanks part words, so that punctuation and symbols count as letters."""
+    """A character's kind where only blanks separate words, so punctuation and symbols count as letters."""
     if char.isspace():
         return GAP
     kind = _kind(char, unicodedata.category(char))
@@ -54,10 +57,10 @@ def without_invisible(text: str) -> str:
 
 
 def with_numbers_folded(text: str) -> str:
-    """Each number, in any script and with any decimals, becomes 0."""
+    """Replace each number, in any script and with any decimals, by 0."""
     return _NUMBER.sub("0", text)
 
 
 def without_accents(text: str) -> str:
-    """The marks of Latin, Greek and Cyrillic letters go. Other scripts' marks are vowels, and stay."""
+    """Remove the marks of Latin, Greek and Cyrillic letters. Other scripts' marks are vowels, and stay."""
     return text if text.isascii() else _ACCENT.sub("", normalized("NFD", text))

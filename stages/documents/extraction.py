@@ -18,7 +18,7 @@ class Settings(NamedTuple):
 
 @dataclass(slots=True)
 class Extraction:
-    """A document's text and how it was come by, or why there is none."""
+    """A document's text and how it was read, or why there is none."""
 
     text: str = ""
     failure: Failure | None = None
@@ -35,7 +35,7 @@ class Extraction:
 
 
 class Unreadable(Exception):
-    """A document can't be read. The cause quotes none of it."""
+    """A document can't be read. The cause never quotes the document."""
 
     def __init__(self, failure: Failure, cause: str) -> None:
         self.failure, self.cause = failure, cause

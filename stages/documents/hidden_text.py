@@ -47,7 +47,7 @@ def _rewritten(archive: zipfile.ZipFile) -> bytes | None:
 
 
 def _hidden_in_odt(root: Any) -> Iterator[Any]:
-    """Comments, and hidden sections."""
+    """The comments and hidden sections of an OpenDocument file."""
     return (each for each in root.iter(etree.Element) if each.tag == _COMMENT or each.get(_DISPLAY) == "none")
 
 

@@ -25,7 +25,7 @@ _READY = b"ready"
 
 
 class ReaderProcess:
-    """The parent's side. The child starts with the first document, and again after one has killed it."""
+    """A handle on the child process. It starts with the first document, and again after a crash."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -59,11 +59,8 @@ class ReaderProcess:
             return Extraction(failure="too_slow", cause=f"a page took over {self._settings.page_seconds:g} s")
         if status in (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGFPE):
             return Extraction(failure="damaged", cause="the file crashed the parser")
-        if -status in (
-            signal.SIGABRT,
-            signal.SIGTRAP,
-            signal.SIGILL,
-        ):  # how the parsers meet a failed allocation
+        # The parsers abort when an allocation fails.
+        if status in (-signal.SIGABRT, -signal.SIGTRAP, -signal.SIGILL):
             return _out_of_memory(self._settings)
         raise ChildProcessError(f"The process that reads documents ended with status {status}.")
 
@@ -102,7 +99,7 @@ def _out_of_memory(settings: Settings) -> Extraction:
 
 
 def _serve(connection: Connection) -> None:
-    """The child's side."""
+    """The child's main loop: set the limits, and then answer each document with its Extraction."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     settings = msgspec.msgpack.decode(connection.recv_bytes(), type=Settings)

@@ -354,6 +354,7 @@ def test_a_drop_cap_an_accent_and_a_shadow():
         (["https://example.org/river-", "maps"], "https://example.org/river-maps"),
         (["at https:", "//www.example.", "org/maps"], "at https://www.example.org/maps"),
         (["at www.example.org.", "The maps"], "at www.example.org. The maps"),
+        (["ភាសា", "ខ្មែរ"], "ភាសាខ្មែរ"),
         (["这是中", "文"], "这是中文"),
     ],
 )

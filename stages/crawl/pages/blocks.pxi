@@ -24,12 +24,14 @@ cdef class Container:
 @cython.final
 @cython.no_gc
 cdef class Block:
+    """A paragraph, heading, piece of code, displayed formula or table, with counts of what it holds."""
+
     cdef readonly str text  # with the control characters of inline.pxi
     cdef readonly int kind
     cdef readonly str language
     cdef readonly int heading
     cdef readonly bint is_term  # of a definition list, or the summary of <details>
-    cdef readonly bint in_panel  # that a click opens
+    cdef readonly bint in_panel  # in a panel that a click opens
     cdef readonly Container container
     cdef readonly int32_t post  # equal for the blocks of one post; 0 outside posts
     cdef readonly int32_t chars, link_chars  # without white space
@@ -44,7 +46,7 @@ cdef class Block:
 
 @cython.final
 cdef class BlockReader:
-    """One walk over the shown nodes."""
+    """Reads a page's blocks, in one walk over its shown nodes."""
 
     cdef Tree _tree
     cdef Node* _nodes
@@ -76,33 +78,33 @@ cdef class BlockReader:
         if self._read_formula(index, context):
             return 0
         if node.flags & SKIPPED or node.end == index + 1:
-            return self._empty(index, context)
+            return self._empty_element(index, context)
         if self._is_left_out(index, context):
             return 0
         return self._element(index, context[0])
 
     cdef inline bint _is_left_out(self, int32_t index, Context* context) noexcept:
-        """Whether an element is a gutter, or a tool or hint within the text."""
+        """Whether an element holds line numbers, or is a button, tooltip or hint within the text."""
         cdef Node* node = &self._nodes[index]
         if node.roles & (TOOL | TOOLTIP | FOR_SCREEN_READERS) and not node.holds & HOLDS_BLOCK:
             if node.roles & TOOL:
                 return node.chars < 3 or node.tag != A and node.chars < 30
             if node.roles & FOR_SCREEN_READERS and node.chars == 1 and _is_sign(node + 1):
                 return False  # a sign that is drawn otherwise, such as the bar of a fraction
-            return not (context.one_line and node.roles & FOR_SCREEN_READERS or heading_level(node.tag))
+            return not (context.in_cell and node.roles & FOR_SCREEN_READERS or heading_level(node.tag))
         if context.heading and node.tag == BUTTON:
             return self._block.runs > 0
         if context.heading and node.flags & IS_LINK and node.chars == 1 and node.holds & HOLDS_NON_DIGITS:
             return attribute(node, "href")[0] == c'#' and self._nodes[node.parent].chars > 1
         return is_gutter(self._tree, index, False)
 
-    cdef int _empty(self, int32_t index, Context* context) except -1:
+    cdef int _empty_element(self, int32_t index, Context* context) except -1:
         cdef Node* node = &self._nodes[index]
         if node.tag == BR:
             if self._text.gap >= NEW_LINE and not context.heading:
-                self._part(context)
+                self._separate(context)
             else:
-                self._text.widen_gap(SPACE if context.one_line or context.heading else NEW_LINE)
+                self._text.widen_gap(SPACE if context.in_cell or context.heading else NEW_LINE)
         elif node.tag == IMG:
             self._block.images += 1
             self._add_emoji(index, context)
@@ -110,7 +112,7 @@ cdef class BlockReader:
             self._block.fields += 1
             self._text.widen_gap(SPACE)
         elif TRAITS[node.tag] & BLOCK_LEVEL and not node.flags & SKIPPED:
-            self._part(context)
+            self._separate(context)
         return 0
 
     cdef int _add_emoji(self, int32_t index, Context* context) except -1:
@@ -127,11 +129,11 @@ cdef class BlockReader:
         cdef Block block = self._block
         if node.flags & IS_POST:
             context.post = index
-        if not context.one_line and not context.heading and self._read_whole(index, &context):
+        if not context.in_cell and not context.heading and self._read_code_or_table(index, &context):
             return 0
         if is_block:
-            self._part(&context)
-        elif node.chars and node.flags & OWN_LINE and not context.one_line:
+            self._separate(&context)
+        elif node.chars and node.flags & OWN_LINE and not context.in_cell:
             gap = NEW_LINE
         elif node.flags & (SPACED | OWN_LINE) or self._nodes[node.parent].flags & SPACES_CHILDREN:
             gap = NO_GAP if node.tag in (SUB, SUP) else SPACE
@@ -140,15 +142,15 @@ cdef class BlockReader:
             self._text.opened = node
         self._enter(index, &context)
 
-        if node.tag in (UL, OL, MENU) and not context.one_line:
+        if node.tag in (UL, OL, MENU) and not context.in_cell:
             self._list(index, &context)
-        elif node.tag == BLOCKQUOTE and not context.one_line:
-            self._contained(index, self._nested(index, "> ", 0), &context)
+        elif node.tag == BLOCKQUOTE and not context.in_cell:
+            self._read_in_container(index, self._new_container(index, "> ", 0), &context)
         else:
             self._children(index, &context)
 
         if is_block:
-            self._part(&context)
+            self._separate(&context)
         elif node.tag in (SUB, SUP) and block is self._block and start < self._text.out.size:
             self._text.mark_script(start, node, self._text_after(index), &context)
         self._text.widen_gap(gap)
@@ -158,6 +160,7 @@ cdef class BlockReader:
         return 0
 
     cdef inline void _enter(self, int32_t index, Context* context) noexcept:
+        """Add what an element means for the text inside it to the context."""
         cdef Node* node = &self._nodes[index]
         if node.flags & IS_LINK:
             context.link = True
@@ -172,7 +175,7 @@ cdef class BlockReader:
             context.term = node.tag != DD
         elif node.tag == BUTTON:
             self._block.fields += 1
-        elif heading_level(node.tag) and not context.one_line and node.chars <= 300:  # or it was left open
+        elif heading_level(node.tag) and not context.in_cell and node.chars <= 300:  # or it was left open
             context.heading = heading_level(node.tag)
         context.panel |= node.tag == DETAILS or node.flags & EXPANDS != 0 or node.roles & OPENS != 0
         context.panel |= node.flags & REVEALED != 0 and node.chars < self._nodes[0].chars // 2
@@ -194,6 +197,7 @@ cdef class BlockReader:
         return 0
 
     cdef inline int _count(self, int32_t index, int32_t chars, Context* context) except -1:
+        """Add a run of text to the counts of the block. The longest run gives the block its context."""
         cdef Block block = self._block
         if not block.runs:
             block.first = index
@@ -209,9 +213,9 @@ cdef class BlockReader:
             block.is_term, block.in_panel = context.term, context.panel
         return 0
 
-    cdef inline int _part(self, Context* context) except -1:
-        """Part the text so far from the text that follows."""
-        if context.one_line:
+    cdef inline int _separate(self, Context* context) except -1:
+        """End the block here, or in a table's cell put a space."""
+        if context.in_cell:
             self._text.widen_gap(SPACE)
         elif self._block.runs:
             self._end_block()
@@ -226,7 +230,7 @@ cdef class BlockReader:
                 block.kind = DISPLAYED_FORMULA
             block.container = self._container
             block.owner = self._tree.common_ancestor(block.first, block.last)
-            block.parent, block.markup = self._parent_of(block), kind_of(&self._nodes[block.owner])
+            block.parent, block.markup = self._parent_of(block), markup_of(&self._nodes[block.owner])
             self.blocks.append(block)
             self._block = Block.__new__(Block)
         self._text.clear()
@@ -247,7 +251,7 @@ cdef class BlockReader:
 
     # Lists and quotes
 
-    cdef Container _nested(self, int32_t index, str marker, int32_t siblings):
+    cdef Container _new_container(self, int32_t index, str marker, int32_t siblings):
         cdef Container container = Container.__new__(Container)
         cdef Container outer = self._container
         if outer is not None and outer.depth >= _DEEPEST_NESTING:
@@ -256,7 +260,7 @@ cdef class BlockReader:
         container.node, container.marker, container.siblings = index, marker, siblings
         return container
 
-    cdef int _contained(self, int32_t index, Container container, Context* context) except -1:
+    cdef int _read_in_container(self, int32_t index, Container container, Context* context) except -1:
         cdef Container outer = self._container
         self._end_block()
         self._container = container
@@ -273,7 +277,8 @@ cdef class BlockReader:
         cdef Container item = None
         cdef bint ordered = nodes[top].tag == OL
         cdef int32_t step = -1 if attribute(&nodes[top], "reversed") else 1
-        cdef int32_t number = number_in(attribute(&nodes[top], "start"), self._items(top) if step < 0 else 1)
+        cdef int32_t first = self._count_items(top) if step < 0 else 1
+        cdef int32_t number = number_in(attribute(&nodes[top], "start"), first)
         cdef Text style = attribute(&nodes[top], "type")
         cdef int32_t index = top + 1, inner
         while index < nodes[top].end:
@@ -283,12 +288,12 @@ cdef class BlockReader:
                 if nodes[index].flags & IS_POST or not ordered and nodes[index].holds & HOLDS_HEADING:
                     self._node(index, context)  # the list only lays out posts or cards
                 else:
-                    item = self._nested(index, _marker(number, style) if ordered else "- ", top)
-                    self._contained(index, item, context)
+                    item = self._new_container(index, _item_marker(number, style) if ordered else "- ", top)
+                    self._read_in_container(index, item, context)
                 number += step
             elif nodes[index].tag in (UL, OL) and item is not None:
-                self._contained(index, item, context)
-            elif nodes[index].tag == DIV and nodes[index].end > inner and self._items(index):
+                self._read_in_container(index, item, context)
+            elif nodes[index].tag == DIV and nodes[index].end > inner and self._count_items(index):
                 index = inner  # a wrapper around items
                 continue
             else:
@@ -296,7 +301,7 @@ cdef class BlockReader:
             index = nodes[index].end
         return 0
 
-    cdef int32_t _items(self, int32_t top) noexcept:
+    cdef int32_t _count_items(self, int32_t top) noexcept:
         cdef int32_t index = top + 1, count = 0
         while index < self._nodes[top].end and not self._nodes[top].flags & SKIPPED:
             count += self._nodes[index].tag == LI and not self._nodes[index].flags & SKIPPED
@@ -306,6 +311,7 @@ cdef class BlockReader:
     # Formulas, code and tables
 
     cdef inline bint _read_formula(self, int32_t index, Context* context) except -1:
+        """Add an element as TeX if it is a formula, and return whether it was one."""
         cdef Node* node = &self._nodes[index]
         cdef bytes source
         cdef Context plain
@@ -316,7 +322,7 @@ cdef class BlockReader:
             return False
         tex, displayed = formula
         if tex:
-            displayed = displayed and not (context.one_line or context.heading)
+            displayed = displayed and not (context.in_cell or context.heading)
             source = (f"$${tex}$$" if displayed else f"${tex}$").encode()
             plain = context[0]
             plain.code = plain.link = False
@@ -330,7 +336,7 @@ cdef class BlockReader:
                 self._text.widen_gap(NEW_LINE)
         return True
 
-    cdef inline bint _read_whole(self, int32_t index, Context* context) except -1:
+    cdef inline bint _read_code_or_table(self, int32_t index, Context* context) except -1:
         cdef Shape shape
         if is_code_block(self._tree, index):
             self._read_code(index, context)
@@ -365,7 +371,7 @@ cdef class BlockReader:
         if caption >= 0:
             self._node(caption, &context)
             self._end_block()
-        context.one_line = True
+        context.in_cell = True
         for number, row in enumerate(rows_as_shown(tree, table)):
             cell, column = next_cell(tree, row, row + 1), 0
             while cell >= 0:
@@ -439,7 +445,7 @@ cdef Text _icon_label(Node* node, bint has_content) noexcept:
 _ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
-cdef str _marker(int32_t number, Text style):
+cdef str _item_marker(int32_t number, Text style):
     """An ordered item's marker. Markdown counts only in digits, so a letter follows a bullet."""
     if (same(style, "a") or same(style, "A")) and 1 <= number <= 26:
         return f"- {chr(style[0] + number - 1)}. "

@@ -8,7 +8,7 @@ from libc.string cimport memchr, memcpy, memmove, memset, strcmp, strlen, strncm
 
 import os
 
-ctypedef const uint8_t* Text
+ctypedef const uint8_t* Text  # UTF-8 that ends at a zero, or at a second pointer
 
 cdef uint64_t EMPTY_HASH = 0xCBF29CE484222325
 # Random, so that no page can choose names that collide. Results don't depend on it.

@@ -78,7 +78,7 @@ cdef bint is_gutter(Tree tree, int32_t index, bint in_code) noexcept:
 
 @cython.final
 cdef class CodeReader:
-    """The text of one block of code, without its line numbers, buttons and tooltips."""
+    """Reads the text of a block of code, without its line numbers, buttons and tooltips."""
 
     cdef Tree _tree
     cdef Buffer _out

@@ -23,6 +23,8 @@ cdef Element element_at(Tree tree, int32_t index):
 
 @cython.final
 cdef class Element:
+    """One element of a Tree."""
+
     cdef Tree _tree
     cdef int32_t _index
     cdef readonly str tag
@@ -34,12 +36,8 @@ cdef class Element:
     def get(self, str name not None, str default=""):
         """An attribute's value."""
         cdef bytes wanted = name.encode()
-        cdef Text found = self._tree.nodes[self._index].attributes
-        while found and found[0]:
-            if same(found, wanted):
-                return unescaped(after(found))
-            found = after(after(found))
-        return default
+        cdef Text value = find_attribute(self._tree.nodes[self._index].attributes, wanted)
+        return unescaped(value) if value else default
 
     def parent(self):
         return element_at(self._tree, self._tree.nodes[self._index].parent)

@@ -13,8 +13,8 @@ _PAGE_HINT_NUMBERS[:] = list(map(vocabulary.ROLES.index, ("body", "comments", "t
 cdef int32_t _WINDOWS[3]
 _WINDOWS[:] = [1, 3, 10]
 
-cdef struct Facts:  # of one block
-    Wording words
+cdef struct BlockFacts:
+    WordCounts words
     float size, link_share
     float mean_word, worst_word, best_word  # by the lexicon
     Py_UCS4 ending
@@ -27,7 +27,7 @@ cdef struct Thread:  # the posts of a page
     int32_t posts, first_block
     float size
 
-cdef struct Names:  # the lexicon's view of an element's names, and of its ancestors'
+cdef struct NameScores:  # the lexicon's weights for an element's names, and for its ancestors'
     float own, nearest, worst, best, total
 
 
@@ -39,10 +39,10 @@ cdef class Features:
     cdef list _blocks, _memory
     cdef Layout _layout
     cdef int32_t _count, _title, _main
-    cdef Facts* _facts
+    cdef BlockFacts* _facts
     cdef Totals* _totals  # of the blocks before each one
     cdef Totals* _by_path
-    cdef Names* _names
+    cdef NameScores* _names
     cdef int32_t* _copies  # by text
     cdef Buffer _text_words, _name_words
     cdef Text _page_type
@@ -57,15 +57,15 @@ cdef class Features:
         self._tree, self._blocks, self._count = outline.tree, outline.blocks.copy(), len(outline.blocks)
         self._memory, self._text_words, self._name_words = [], Buffer(), Buffer()
         self._layout = Layout(self._tree, self._blocks)
-        self._facts = <Facts*>self._zeros(self._count * sizeof(Facts))
+        self._facts = <BlockFacts*>self._zeros(self._count * sizeof(BlockFacts))
         self._totals = <Totals*>self._zeros((self._count + 1) * sizeof(Totals))
         self._by_path = <Totals*>self._zeros(self._layout.paths * sizeof(Totals))
-        self._names = <Names*>self._zeros(self._tree.count * sizeof(Names))
+        self._names = <NameScores*>self._zeros(self._tree.count * sizeof(NameScores))
         self._copies = <int32_t*>self._zeros(self._count * sizeof(int32_t))
         self._page_type = _meta(self._tree, "og:type")
         self._read_blocks()
         self._find_sections()
-        self._add_up()
+        self._sum_totals()
         self._layout.measure_hints(self._totals)
         self._main = self._main_container()
         self._measure_page()
@@ -98,7 +98,7 @@ cdef class Features:
         return paths.base
 
     def words(self):
-        """For fitting the lexicon: rows of bucket, first block and end, for texts and then for names."""
+        """The words of texts and of names, to fit the lexicon. A row is: bucket, first block, end."""
         cdef Word word
         in_texts, in_names = [], []
         for word in (<Word*>self._text_words.data)[: self._text_words.size // sizeof(Word)]:
@@ -109,13 +109,14 @@ cdef class Features:
         return np.array(in_texts, np.int32).reshape(-1, 3), np.array(in_names, np.int32).reshape(-1, 3)
 
     cdef int _read_blocks(self) except -1:
+        """Gather each block's facts and words, and find the block that is most like the page's title."""
         cdef int32_t index = self._tree.find(0, TITLE), number
         cdef bint has_title = index >= 0 and self._tree.nodes[index].end > index + 1
         cdef Index title = word_set(decode(self._tree.nodes[index + 1].text) if has_title else "")
         cdef Index summary = word_set(unescaped(_meta(self._tree, "description"))), texts = Index()
         cdef uint64_t hashes[_HEAD]
         cdef float likeness, best_likeness = 0
-        cdef Facts* facts
+        cdef BlockFacts* facts
         cdef Block block
         for number in range(self._count):
             block, facts = self._blocks[number], &self._facts[number]
@@ -145,7 +146,7 @@ cdef class Features:
                     self._facts[inner].section = Range(first, number)
                 first = number
 
-    cdef void _add_up(self) noexcept:
+    cdef void _sum_totals(self) noexcept:
         cdef Block block
         cdef int32_t number
         memset(self._by_path, 0, self._layout.paths * sizeof(Totals))
@@ -153,9 +154,9 @@ cdef class Features:
             block = <Block>self._blocks[number]
             self._totals[number + 1] = self._totals[number]
             _add_block(&self._totals[number + 1], block, &self._facts[number])
-            _add_block(self._alike(block), block, &self._facts[number])
+            _add_block(self._totals_of_path(block), block, &self._facts[number])
 
-    cdef inline Totals* _alike(self, Block block) noexcept:
+    cdef inline Totals* _totals_of_path(self, Block block) noexcept:
         return &self._by_path[self._layout.places[block.owner].path]
 
     cdef int32_t _main_container(self) noexcept:
@@ -183,11 +184,11 @@ cdef class Features:
                 if self._layout.hints(block.owner)[_PAGE_HINT_NUMBERS[at]] <= 1:
                     self._page_hints[at] += self._facts[number].size / self._totals[self._count].size
 
-    cdef void _look_up(self, const int8_t* lexicon) noexcept:
+    cdef void _score_words(self, const int8_t* lexicon) noexcept:
         cdef Word word
-        cdef Facts* facts
-        cdef Names* names
-        cdef Names* parent
+        cdef BlockFacts* facts
+        cdef NameScores* names
+        cdef NameScores* parent
         cdef int32_t index
         for index in range(self._count):
             self._facts[index].mean_word = self._facts[index].worst_word = self._facts[index].best_word = 0
@@ -196,7 +197,7 @@ cdef class Features:
             facts.mean_word += <float>lexicon[word.bucket] / facts.words.words
             facts.worst_word = min(facts.worst_word, lexicon[word.bucket])
             facts.best_word = max(facts.best_word, lexicon[word.bucket])
-        memset(self._names, 0, self._tree.count * sizeof(Names))
+        memset(self._names, 0, self._tree.count * sizeof(NameScores))
         for word in (<Word*>self._name_words.data)[: self._name_words.size // sizeof(Word)]:
             names = &self._names[word.place]
             names.own += lexicon[word.bucket]
@@ -229,8 +230,8 @@ cdef class Features:
         if lexicon.shape[0] != LEXICON_SIZE:
             raise ValueError(f"A lexicon has {LEXICON_SIZE} weights.")
         cdef float[:, ::1] matrix = np.empty((self._count, _MOST_COLUMNS), np.float32)
-        self._look_up(&lexicon[0])
-        self._add_up()
+        self._score_words(&lexicon[0])
+        self._sum_totals()
         for number in range(self._count):
             block, self._cell = self._blocks[number], &matrix[number, 0]
             self._describe_text(block, &self._facts[number])
@@ -239,8 +240,8 @@ cdef class Features:
             self._describe_page(number)
         return matrix.base[:, : self._cell - &matrix[self._count - 1, 0]]
 
-    cdef void _describe_text(self, Block block, Facts* facts) noexcept:
-        cdef Wording* head = &facts.words
+    cdef void _describe_text(self, Block block, BlockFacts* facts) noexcept:
+        cdef WordCounts* head = &facts.words
         cdef float words = max(head.words, 1), chars = head.chars
         self._put(facts.size)
         self._put(facts.link_share)
@@ -279,9 +280,9 @@ cdef class Features:
         cdef Node* nodes = self._tree.nodes
         cdef Place* places = self._layout.places
         cdef Place* place = &places[block.owner]
-        cdef Names* names = &self._names[block.owner]
-        cdef Totals* alike = self._alike(block)
-        cdef Facts* heading = &self._facts[self._facts[number].section.first]
+        cdef NameScores* names = &self._names[block.owner]
+        cdef Totals* alike = self._totals_of_path(block)
+        cdef BlockFacts* heading = &self._facts[self._facts[number].section.first]
         cdef Block before = <Block>self._blocks[max(number - 1, 0)]
         cdef Block after = <Block>self._blocks[min(number + 1, self._count - 1)]
         cdef int32_t tag = nodes[block.owner].tag
@@ -394,7 +395,7 @@ cdef class Features:
         self._put(same(self._page_type, "product"))
 
 
-cdef inline void _add_block(Totals* totals, Block block, Facts* facts) noexcept:
+cdef inline void _add_block(Totals* totals, Block block, BlockFacts* facts) noexcept:
     totals.size += facts.size
     totals.links += facts.size * facts.link_share
     totals.prose += facts.size * facts.is_prose

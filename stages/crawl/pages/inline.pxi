@@ -24,7 +24,7 @@ cdef struct Context:  # what text takes from the elements around it
     bint bold
     bint italic
     bint keeps_lines
-    bint one_line  # in a table's cell
+    bint in_cell  # of a table, so all on one line
 
 cdef const char* _FRACTION_SLASH = b"\xe2\x81\x84"
 cdef Index _ORDINAL_ENDINGS = index_of("st nd rd th er re e ère ème eme nde o a º ª".split())
@@ -63,7 +63,7 @@ cdef class Paragraph:
     cdef inline Text _skip_spaces(self, Text at, Context* context) noexcept:
         while at[0]:
             if space_width(at):
-                if at[0] == c'\n' and context.keeps_lines and not context.one_line:
+                if at[0] == c'\n' and context.keeps_lines and not context.in_cell:
                     self.gap = BLANK_LINE if self.gap >= NEW_LINE else NEW_LINE
                 elif at[0] >= c' ' or is_space(at[0]):
                     self.widen_gap(SPACE)
@@ -132,7 +132,7 @@ cdef class Paragraph:
         return 0
 
     cdef inline bint _needs_space(self, uint8_t following, Context* context) noexcept:
-        """Whether tags alone part two words, as in a row of links that a linked style sheet spaces out."""
+        """Whether only tags separate two words, as in a row of links that a linked style sheet spaces out."""
         cdef Py_ssize_t end = self.end_of_text(context)
         cdef uint8_t last = self.out.data[end - 1] if end else 0
         cdef Node* closed = self.closed

@@ -3,7 +3,7 @@
 cdef enum:
     SCALES = 4
 
-cdef int32_t _SCALE_BLOCKS[SCALES]
+cdef int32_t _SCALE_BLOCKS[SCALES]  # a block is described by the elements around it that hold so many
 _SCALE_BLOCKS[:] = [2, 5, 15, 50]
 cdef int HINTS = len(vocabulary.HINTS)
 
@@ -30,6 +30,8 @@ cdef struct Place:  # of an element that holds blocks
 
 @cython.final
 cdef class Layout:
+    """The Place of each element that holds blocks."""
+
     cdef Tree _tree
     cdef Buffer _memory, _hints, _holders
     cdef Place* places  # by node
@@ -54,9 +56,10 @@ cdef class Layout:
             if self.places[index].blocks.end:
                 self.holders[self.count] = index
                 self.count += 1
-        self._inherit()
+        self._fill_places()
 
-    cdef int _inherit(self) except -1:
+    cdef int _fill_places(self) except -1:
+        """Fill in the parts of each Place that follow from its ancestors and siblings."""
         cdef Index paths = Index(), families = Index()
         cdef Buffer memory = Buffer()
         cdef int32_t* family_sizes = <int32_t*>memory.zeros((self.count + 1) * sizeof(int32_t))
@@ -68,7 +71,7 @@ cdef class Layout:
         for index in self.holders[: self.count]:
             node, place = &self._tree.nodes[index], &self.places[index]
             parent, size = &self.places[node.parent], place.blocks.end - place.blocks.first
-            place.path = paths.add(mix(kind_of(node), parent.path))
+            place.path = paths.add(mix(markup_of(node), parent.path))
             for scale in range(SCALES):
                 place.around[scale] = index if size >= _SCALE_BLOCKS[scale] else parent.around[scale]
             if size < parent.blocks.end - parent.blocks.first:
@@ -88,7 +91,10 @@ cdef class Layout:
         return 0
 
     cdef int measure_hints(self, Totals* totals) except -1:
-        """For each element and hint, find the share of the page in the nearest element that has the hint."""
+        """For each element and hint, find the share of the page in the nearest element that has the hint.
+
+        A hint is a role that an element's names suggest, such as "comments": see vocabulary.py.
+        """
         cdef Place* place
         cdef uint64_t roles
         cdef float* row = <float*>self._hints.zeros(HINTS * sizeof(float))
@@ -133,5 +139,6 @@ cdef class Layout:
 
 
 cdef inline void _cover(Range* blocks, Range more) noexcept:
+    """Widen a range of blocks to include another."""
     blocks.first = min(blocks.first, more.first) if blocks.end else more.first
     blocks.end = max(blocks.end, more.end)

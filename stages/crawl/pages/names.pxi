@@ -1,4 +1,4 @@
-# Match an element's names against vocabulary.py.
+# Match an element's names (its tag, classes and id) against vocabulary.py.
 
 from . import vocabulary
 
@@ -51,7 +51,7 @@ cdef inline bint begins_word(Text at, Text start) noexcept:
 
 
 cdef uint64_t roles_of(Text names) noexcept:
-    """The roles that names parted by spaces suggest, one bit each."""
+    """The roles that names separated by spaces suggest, one bit each."""
     cdef const uint16_t* moves = &_MOVES[0]
     cdef const uint64_t* found = &_FOUND[0]
     cdef uint64_t roles = 0

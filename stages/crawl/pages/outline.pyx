@@ -12,8 +12,10 @@ include "names.pxi"
 include "tree.pxi"
 include "element.pxi"
 include "styles.pxi"
+include "roles.pxi"
 include "hidden.pxi"
 include "structure.pxi"
+include "posts.pxi"
 include "code.pxi"
 include "tables.pxi"
 include "inline.pxi"
@@ -46,10 +48,10 @@ cdef class Outline:
         self.tree = tree
         apply_styles(tree, Styles(scan.sheets, scan.links_sheets))
         self.hidden_chars = skip_hidden(tree, scan.has_scripts, keep_hidden)
-        sum_up(tree)
+        summarise_descendants(tree)
         find_posts(tree)
         self.blocks = BlockReader(tree).blocks
 
     def html(self, bint marked):
-        """The shown page. If `marked`, block number n has the character FIRST_MARK + n inside it."""
+        """The shown page as HTML. If `marked`, block n has the character FIRST_MARK + n inside it."""
         return HtmlWriter(self.tree, self.blocks if marked else []).out.decoded()

@@ -1,15 +1,14 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """One pass over a page's source, ahead of the parser: count its tags, and leave out what holds no text.
 
-Scripts, style sheets, drawings and comments are most of a page's bytes, and attributes most of the parser's
-time. So attributes go into a list of their own, and a tag takes one to the parser: its place in the list.
+Scripts, style sheets, open_svgs and comments are most of a page's bytes, and attributes most of the parser's
+time. So attributes go into a list of their own, and the parser sees only `n=`, a tag's offset in that list.
 Every tag is written anew and every other `<` is escaped, so the parser meets no tag that wasn't counted.
 """
 
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND
-
 include "buffers.pxi"
 include "tags.pxi"
+include "utf8.pxi"
 
 cdef enum:
     _LONGEST_ATTRIBUTES = 16384  # bytes for one tag; more is an inline image or a script's data
@@ -22,51 +21,6 @@ cdef Index _USED_ATTRIBUTES = index_of(
     "data-lang data-language data-tagsearch-lang data-tex data-latex data-math data-formula".split()
 )
 
-ctypedef fused unit:
-    uint8_t
-    uint16_t
-    uint32_t
-
-
-cdef int _encode(const unit* source, Py_ssize_t length, Buffer out) except -1:
-    """Append text as UTF-8 without zeros, then a zero. Pages are mostly ASCII, at which str.encode is slow."""
-    cdef Py_ssize_t start, at
-    cdef uint32_t code
-    cdef unit seen
-    cdef uint8_t* byte
-    out.reserve(length + length // 16 + 256)
-    for start in range(0, length, 32):
-        out.reserve(128)
-        byte, seen = out.data + out.size, 0x80
-        if start + 32 <= length:
-            seen = 0
-            for at in range(32):
-                seen |= source[start + at] | <unit>(source[start + at] - 1)
-        if seen < 0x80:
-            for at in range(32):
-                byte[at] = <uint8_t>source[start + at]
-            out.size += 32
-            continue
-        for at in range(start, min(start + 32, length)):
-            code = source[at]
-            if code < 0x80:
-                byte[0] = code
-                byte += code != 0
-            elif code < 0x800:
-                byte[0], byte[1] = 0xC0 | code >> 6, 0x80 | code & 63
-                byte += 2
-            elif code < 0x10000:
-                code = 0xFFFD if 0xD800 <= code < 0xE000 else code
-                byte[0], byte[1], byte[2] = 0xE0 | code >> 12, 0x80 | code >> 6 & 63, 0x80 | code & 63
-                byte += 3
-            else:
-                byte[0], byte[1] = 0xF0 | code >> 18, 0x80 | code >> 12 & 63
-                byte[2], byte[3] = 0x80 | code >> 6 & 63, 0x80 | code & 63
-                byte += 4
-        out.size = byte - out.data
-    return out.put(0)
-
-
 cdef struct Span:
     Text start
     Text end
@@ -78,43 +32,38 @@ cdef class Scan:
 
     cdef readonly bytes html
     cdef readonly bytes attributes  # for each tag, names and values that end in a zero, and then another zero
-    cdef readonly list sheets  # each with whether it always applies
+    cdef readonly list sheets  # pairs of a style sheet and whether it always applies
     cdef readonly bint has_scripts, links_sheets
     cdef readonly Py_ssize_t elements, most_attributes
     cdef readonly Py_ssize_t least_depth  # the longest run of tags that open with none closing
 
-    cdef Buffer _out, _listed
+    cdef Buffer _out, _attribute_list
     cdef Text _end
     cdef bint _keep_all, _self_closed
     cdef Span _type, _media, _rel, _name  # attributes of the latest tag
-    cdef Py_ssize_t _place  # where they begin in `_listed`
-    cdef Py_ssize_t _start_tags, _end_tags, _run
+    cdef Py_ssize_t _offset  # where those attributes begin in `_attribute_list`
+    cdef Py_ssize_t _start_tags, _end_tags
+    cdef Py_ssize_t _opened_in_a_row  # start tags since the last end tag
     # How many are open: of <noscript> and <template>, of <pre> and <code>, of formulas, and of tables.
     cdef Py_ssize_t _inert, _verbatim, _formulas, _tables
     cdef Tag _last_tag
     cdef Py_ssize_t _last_end  # of that tag in `_out`
-    cdef bint _may_indent  # it may begin code, whose white space counts
+    cdef bint _may_indent  # that tag may begin code, whose white space counts
 
     def __init__(self, str page not None, bint keep_all=False):
-        """With `keep_all`, every attribute stays, as do scripts that hold JSON."""
-        cdef Buffer source = Buffer()
+        """Scan a page. With `keep_all`, every attribute stays, as do scripts that hold JSON."""
+        cdef Buffer source = as_utf8(page)
         cdef Text at, bracket
-        if PyUnicode_KIND(page) == 1:
-            _encode(<uint8_t*>PyUnicode_DATA(page), len(page), source)
-        elif PyUnicode_KIND(page) == 2:
-            _encode(<uint16_t*>PyUnicode_DATA(page), len(page), source)
-        else:
-            _encode(<uint32_t*>PyUnicode_DATA(page), len(page), source)
         at, self._end, self._keep_all = source.data, source.data + source.size - 1, keep_all
-        self._out, self._listed, self.sheets = Buffer(), Buffer(), []
+        self._out, self._attribute_list, self.sheets = Buffer(), Buffer(), []
         while at < self._end:
             bracket = find_byte(at, self._end, c'<')
             self._out.extend(at, bracket)
             at = self._markup(bracket) if bracket < self._end else bracket
         self.html = self._out.data[: self._out.size]
         self.elements = max(self._start_tags, self._end_tags)
-        self.attributes = self._listed.data[: self._listed.size]
-        self._out = self._listed = None
+        self.attributes = self._attribute_list.data[: self._attribute_list.size]
+        self._out = self._attribute_list = None
 
     cdef Text _markup(self, Text at) except NULL:
         """Read what a `<` begins. Like each method here, return where the source goes on."""
@@ -124,11 +73,11 @@ cdef class Scan:
         if at[1] == c'/' and is_letter(at[2]):
             return self._end_tag(self._without_prefix(at + 2))
         if at[1] == c'!' or at[1] == c'?' or at[1] == c'/':
-            return self._comment(at)
+            return self._skip_comment(at)
         self._out.write("&lt;")
         return at + 1
 
-    cdef Text _comment(self, Text start) noexcept:
+    cdef Text _skip_comment(self, Text start) noexcept:
         cdef bint needs_dashes = starts_with(start, self._end, "<!--")
         cdef Text at = start
         while True:
@@ -152,11 +101,11 @@ cdef class Scan:
     cdef Text _start_tag(self, Text name) except NULL:
         cdef Text name_end = self._name_end(name)
         cdef Tag tag = tag_named(name, name_end)
-        cdef Py_ssize_t mark
+        cdef Py_ssize_t tag_start
         cdef Text at
         self._drop_indentation(tag)
-        mark = self._out.size
-        self._place = self._listed.size
+        tag_start = self._out.size
+        self._offset = self._attribute_list.size
         self._out.put(c'<')
         if tag == XMP or tag == PLAINTEXT:
             self._out.write("pre")
@@ -167,11 +116,11 @@ cdef class Scan:
         if tag == LINK and contains(self._rel.start, self._rel.end, "stylesheet"):
             self.links_sheets = True
         if self._is_needless(tag):
-            self._out.size, self._listed.size = mark, self._place
-            return self._drawing(at, False) if tag == SVG and not self._self_closed else at
-        if self._listed.size > self._place:
-            self._listed.put(0)
-            self._write_place(self._place)
+            self._out.size, self._attribute_list.size = tag_start, self._offset
+            return self._skip_svg(at, False) if tag == SVG and not self._self_closed else at
+        if self._attribute_list.size > self._offset:
+            self._attribute_list.put(0)
+            self._write_offset(self._offset)
         self._start_tags += 1
         self.has_scripts |= tag == SCRIPT
         if self._self_closed or TRAITS[<int>tag] & VOID:
@@ -183,16 +132,17 @@ cdef class Scan:
         self._verbatim += tag == PRE or tag == CODE
         if TRAITS[<int>tag] & RAW_TEXT:
             self._last_tag, self._last_end = OTHER, 0
-            return self._raw_text(tag, Span(name, name_end), at, mark)
+            return self._raw_text(tag, Span(name, name_end), at, tag_start)
         if tag == SVG and not self._formulas:
-            return self._drawing(at, True)
+            return self._skip_svg(at, True)
         self._tables += tag == TABLE
         self._inert += tag == NOSCRIPT or tag == TEMPLATE
-        self._run = 0 if TRAITS[<int>tag] & CLOSES_ITSELF else self._run + 1
-        self.least_depth = max(self.least_depth, self._run)
+        self._opened_in_a_row = 0 if TRAITS[<int>tag] & CLOSES_ITSELF else self._opened_in_a_row + 1
+        self.least_depth = max(self.least_depth, self._opened_in_a_row)
         return at
 
     cdef inline bint _is_needless(self, Tag tag) noexcept:
+        """Whether the element just read has nothing that extraction uses."""
         cdef Text start = self._name.start, end = self._name.end
         if tag == META:
             return not (equals(start, end, "description") or equals(start, end, "og:type"))
@@ -202,20 +152,20 @@ cdef class Scan:
             return not (self._tables or self._formulas)  # in a cell, an icon may stand for a word
         return tag in (LINK, OPTION, SOURCE, TRACK, WBR)
 
-    cdef inline int _write_place(self, Py_ssize_t place) except -1:
-        """In decimal, with the lowest digit first."""
+    cdef inline int _write_offset(self, Py_ssize_t offset) except -1:
+        """Write a tag's offset in the list of attributes, in decimal with the lowest digit first."""
         self._out.write(" n=")
         while True:
-            self._out.put(c'0' + place % 10)
-            place //= 10
-            if not place:
+            self._out.put(c'0' + offset % 10)
+            offset //= 10
+            if not offset:
                 return 0
 
     cdef Text _end_tag(self, Text name) except NULL:
         cdef Text name_end = self._name_end(name)
         cdef Tag tag = tag_named(name, name_end)
         self._drop_indentation(tag)
-        self._run = 0
+        self._opened_in_a_row = 0
         self._end_tags += 1
         self._verbatim -= self._verbatim and (tag == PRE or tag == CODE)
         self._tables -= self._tables and tag == TABLE
@@ -266,7 +216,7 @@ cdef class Scan:
             if at[0] == c'=':
                 at = self._value(at + 1, &value)
             if wanted:
-                self._list(name, value)
+                self._record_attribute(name, value)
 
     cdef inline Text _value(self, Text at, Span* value) noexcept:
         while is_space(at[0]):
@@ -280,7 +230,8 @@ cdef class Scan:
         value.end = at
         return at
 
-    cdef inline int _list(self, Span name, Span value) except -1:
+    cdef inline int _record_attribute(self, Span name, Span value) except -1:
+        """Note an attribute that the scan itself needs, and list it if a later step reads it."""
         cdef uint64_t hashed = hash_lower(name.start, name.end)
         if equals(name.start, name.end, "type"):
             self._type = value
@@ -292,17 +243,17 @@ cdef class Scan:
             self._name = value
         if not (self._keep_all or self._formulas or _USED_ATTRIBUTES.find(hashed) >= 0):
             return 0
-        if self._listed.size - self._place + (value.end - name.start) > _LONGEST_ATTRIBUTES:
+        if self._attribute_list.size - self._offset + (value.end - name.start) > _LONGEST_ATTRIBUTES:
             return 0
         while name.start < name.end:
-            self._listed.put(lower(name.start[0]))
+            self._attribute_list.put(lower(name.start[0]))
             name.start += 1
-        self._listed.put(0)
-        self._listed.extend(value.start, value.end)
-        return self._listed.put(0)
+        self._attribute_list.put(0)
+        self._attribute_list.extend(value.start, value.end)
+        return self._attribute_list.put(0)
 
-    cdef Text _raw_text(self, Tag tag, Span name, Text start, Py_ssize_t mark) except NULL:
-        """Read the content and end tag of an element that holds no tags. Its start tag is at `mark`."""
+    cdef Text _raw_text(self, Tag tag, Span name, Text start, Py_ssize_t tag_start) except NULL:
+        """Read the content and end tag of an element that holds no tags. Its start tag is at `tag_start`."""
         cdef Text end = self._end if tag == PLAINTEXT else self._raw_text_end(tag, name, start)
         if tag == TITLE:
             self._escape(start, end, False)
@@ -317,7 +268,7 @@ cdef class Scan:
             self._out.size -= 1
             self._out.write(" />")
         else:
-            self._out.size = mark
+            self._out.size = tag_start
         if tag == STYLE:
             self.sheets.append((start[: end - start], not self._inert and self._is_for_screens()))
         return end if end == self._end else self._attributes(self._name_end(end + 2), False)
@@ -341,6 +292,7 @@ cdef class Scan:
             at += 1
 
     cdef inline bint _is_name(self, Text at, Span name) noexcept:
+        """Whether the tag name at `at` is `name`, in any case."""
         while name.start < name.end:
             if lower(at[0]) != lower(name.start[0]):
                 return False
@@ -369,34 +321,34 @@ cdef class Scan:
             at += 1
         return 0
 
-    cdef Text _drawing(self, Text at, bint written) except NULL:
-        """Skip an <svg>, but for the title of one that is `written`. An HTML tag ends one left open."""
-        cdef Py_ssize_t drawings = 1, islands = 0, step
-        cdef bint titled = not written
+    cdef Text _skip_svg(self, Text at, bint kept) except NULL:
+        """Skip an <svg>'s content. One that is `kept` keeps its title. An HTML tag ends one left open."""
+        cdef Py_ssize_t open_svgs = 1, foreign_objects = 0, step
+        cdef bint has_title = not kept
         cdef Text bracket, name
         cdef Tag tag
-        while drawings:
+        while open_svgs:
             at = bracket = find_byte(at, self._end, c'<')
             if at == self._end:
                 break
             name = at + 1 + (at[1] == c'/')
             if not is_letter(name[0]):
-                at = self._comment(at) if at[1] == c'!' else at + 1
+                at = self._skip_comment(at) if at[1] == c'!' else at + 1
                 continue
             at = self._name_end(name)
             tag = tag_named(name, at)
-            if not islands and (TRAITS[<int>tag] & BLOCK_LEVEL or tag == SPAN):
+            if not foreign_objects and (TRAITS[<int>tag] & BLOCK_LEVEL or tag == SPAN):
                 at = bracket
                 break
             at = self._attributes(at, False)
             step = -1 if bracket[1] == c'/' else not self._self_closed
             if tag == SVG:
-                drawings += step
+                open_svgs += step
             elif tag == FOREIGNOBJECT:
-                islands = max(islands + step, 0)
-            elif tag == TITLE and step == 1 and not titled:
-                titled = True
+                foreign_objects = max(foreign_objects + step, 0)
+            elif tag == TITLE and step == 1 and not has_title:
+                has_title = True
                 self._out.extend(at, find_byte(at, self._end, c'<'))
-        if written:
+        if kept:
             self._out.write("</svg>")
         return at

@@ -8,7 +8,7 @@ cpdef enum:
 
 @cython.final
 cdef class HtmlWriter:
-    """A page's <body> without hidden elements, control characters or spans beyond their table."""
+    """Writes a page's <body> without hidden elements, control characters or spans beyond their table."""
 
     cdef Tree _tree
     cdef Buffer out, _memory
@@ -106,6 +106,7 @@ cdef class HtmlWriter:
         return 0
 
     cdef int _copy(self, Text at, Text end, uint8_t delimiter) except -1:
+        """Write text without control characters, and escape the delimiter that would end it."""
         while at < end:
             if at[0] == delimiter or at[0] == c'&' and delimiter == c'<':
                 self.out.write(b"&#%d;" % at[0])

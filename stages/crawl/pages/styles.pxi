@@ -13,8 +13,8 @@ cdef struct Style:
     uint32_t values[<int>PROPERTIES]
 
 cdef struct Rules:  # all that the sheets say of one tag, class or id
-    Style settled
-    Style possible
+    Style settled  # by the rules that surely apply
+    Style possible  # by those that may apply
 
 _COLOURS = {
     "white": 0xFFFFFF, "black": 0x000000, "red": 0xFF0000, "lime": 0x00FF00, "blue": 0x0000FF,
@@ -203,6 +203,7 @@ cdef class Styles:
         return 0
 
     cdef int _add_rule(self, Text at, Text end, Style* style, bint always) except -1:
+        """File a rule's style under each of its selectors."""
         cdef Text start = at, subject = at  # a selector, and its last compound
         cdef Py_ssize_t brackets = 0
         while at <= end:
@@ -255,6 +256,7 @@ cdef class Styles:
         return <Rules*>self._rules.data + number if number >= 0 else NULL
 
     cdef void _gather(self, Rules* gathered, uint8_t prefix, Text at) noexcept:
+        """Merge the rules for each of the ids or classes at `at`."""
         cdef uint64_t key
         cdef Rules* rules
         while at and at[0]:

@@ -64,14 +64,18 @@ cdef inline Text after(Text text) noexcept:
     return text_end(text) + 1
 
 
+cdef inline Text find_attribute(Text attributes, const char* name) noexcept:
+    """The value of an attribute in one tag's part of Scan.attributes, or NULL."""
+    while attributes and attributes[0]:
+        if same(attributes, name):
+            return after(attributes)
+        attributes = after(after(attributes))
+    return NULL
+
+
 cdef inline Text attribute(Node* node, const char* name) noexcept:
     """The value of an attribute that Node has no field for, or NULL."""
-    cdef Text found = node.attributes if node.flags & HAS_RARE_ATTRIBUTES else NULL
-    while found and found[0]:
-        if same(found, name):
-            return after(found)
-        found = after(after(found))
-    return NULL
+    return find_attribute(node.attributes, name) if node.flags & HAS_RARE_ATTRIBUTES else NULL
 
 
 cdef int32_t number_in(Text text, int32_t default) noexcept:
@@ -112,7 +116,7 @@ cdef class Tree:
     cdef Index controlled  # the ids of elements that a button opens
 
     def __cinit__(self, etreepublic._Element root not None, scan):
-        """`root` was parsed from `scan.html`."""
+        """Copy the tree under `root`, which was parsed from `scan.html`."""
         cdef xmlNode* source = root._c_node
         cdef int32_t parent = -1
         self._memory, self._texts, self.controlled = Buffer(), Buffer(), Index()
@@ -198,6 +202,7 @@ cdef class Tree:
         return 0
 
     cdef inline Text _attributes_at(self, xmlAttr* only) noexcept:
+        """A tag's attributes, found by the offset that the scan wrote as its only attribute."""
         cdef Text digits = <Text>only.children.content if only and only.children else NULL
         cdef size_t place = 0, scale = 1
         if digits == NULL:

@@ -9,8 +9,8 @@ import numpy as np
 
 cdef enum:
     _LANES = 8  # rows that go down a tree together, so that their loads overlap
-    _ROUND = 20  # trees, after which rows that are surely not content are left
-    _HOPELESS = -3500  # thousandths of log-odds
+    _ROUND = 20  # trees, after which rows that are surely not content get no more trees
+    _SURELY_NOT_CONTENT = -3500  # thousandths of log-odds
 
 cdef struct Split:
     int32_t feature
@@ -40,17 +40,17 @@ cdef class Forest:
         """Each row's probability, to six places, since processors differ in the last bit of exp."""
         if rows.shape[1] < self.columns or rows.shape[1] > 1 and rows.strides[1] != sizeof(float):
             raise ValueError(f"The trees need rows of {self.columns} adjacent features.")
-        cdef Py_ssize_t count = rows.shape[0], trees = self._splits.shape[0], first = 0, left, at, start
+        cdef Py_ssize_t count = rows.shape[0], trees = self._splits.shape[0], first = 0, remaining, at, start
         cdef double[::1] totals = np.zeros(count)
         cdef Py_ssize_t[::1] active = np.arange(count)
         while count and first < trees:
-            left = 0
+            remaining = 0
             for start in range(0, count, _LANES):
                 self._descend(rows, &active[start], min(count - start, _LANES), first, &totals[0])
                 for at in range(start, min(count, start + _LANES)):
-                    active[left] = active[at]
-                    left += totals[active[at]] > _HOPELESS
-            count, first = left, first + _ROUND
+                    active[remaining] = active[at]
+                    remaining += totals[active[at]] > _SURELY_NOT_CONTENT
+            count, first = remaining, first + _ROUND
         for at in range(rows.shape[0]):
             totals[at] = (round(1e6 / (1 + exp(-totals[at] / 1000))) + 1) / 1e6
         return totals.base

@@ -13,13 +13,13 @@ cdef struct Word:
     int32_t bucket  # in the lexicon
     int32_t place  # its block or node
 
-cdef struct Wording:  # counts over the head of a text
+cdef struct WordCounts:  # over the head of a text; `wide` counts kana and Han
     int32_t chars, words, letters, wide, stops, commas, numbers, capitalised, in_title, in_summary
     bint has_price, has_separator, has_time
     uint64_t hashed
 
 
-cdef inline bint _is_wide(Py_UCS4 char) noexcept:
+cdef inline bint _is_kana_or_han(Py_UCS4 char) noexcept:
     return 0x3040 <= <uint32_t>char <= 0x9FFF
 
 
@@ -32,19 +32,19 @@ cdef inline int add_word(Buffer words, uint64_t hashed, int32_t place) except -1
     return 0
 
 
-cdef int read_words(str text, Wording* counts, uint64_t* hashes) except -1:
+cdef int read_words(str text, WordCounts* counts, uint64_t* hashes) except -1:
     """Hash the words of a text's head, at most _HEAD. A Chinese or Japanese word is a pair of characters."""
     cdef int kind = PyUnicode_KIND(text)
     cdef void* data = PyUnicode_DATA(text)
     cdef Py_ssize_t at, size = min(len(text), _HEAD)
     cdef uint32_t char, before = 0
     cdef uint64_t word = 0
-    memset(counts, 0, sizeof(Wording))
+    memset(counts, 0, sizeof(WordCounts))
     counts.chars, counts.hashed = max(size, 1), len(text)
     for at in range(size + 1):
         char = PyUnicode_READ(kind, data, at) if at < size else 32
         counts.hashed = mix(counts.hashed, char)
-        if is_alnum(char) if char < 0x80 else not _is_wide(char) and Py_UNICODE_ISALNUM(char):
+        if is_alnum(char) if char < 0x80 else not _is_kana_or_han(char) and Py_UNICODE_ISALNUM(char):
             if not word:
                 word = EMPTY_HASH
                 counts.numbers += char < 0x80 and is_digit(char)
@@ -55,10 +55,10 @@ cdef int read_words(str text, Wording* counts, uint64_t* hashes) except -1:
                 word = mix(word, c'0' if is_digit(char) else lower(char))
             counts.letters += 1
         else:
-            if _is_wide(char):
+            if _is_kana_or_han(char):
                 counts.wide += 1
                 counts.letters += 1
-                word = mix(mix(EMPTY_HASH, before), char) if _is_wide(before) else word
+                word = mix(mix(EMPTY_HASH, before), char) if _is_kana_or_han(before) else word
             elif char != 32:
                 counts.stops += is_stop(char)
                 counts.commas += <Py_UCS4>char in ",，、"
@@ -75,7 +75,7 @@ cdef int read_words(str text, Wording* counts, uint64_t* hashes) except -1:
 
 cdef Index word_set(str text):
     cdef Index words = Index()
-    cdef Wording counts
+    cdef WordCounts counts
     cdef uint64_t hashes[_HEAD]
     read_words(text, &counts, hashes)
     for at in range(counts.words):

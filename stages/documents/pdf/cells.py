@@ -51,8 +51,8 @@ def _parts(line: Line, verticals: list[Box]) -> list[Line]:
         line = Line(words)
     if len(line.words) == 1:
         return [line]
-    walls = _crossing([rule for rule in verticals if line.left < rule.left < line.right], line)
-    parts = _split_at(line, walls) if walls else [line]
+    dividers = _crossing([rule for rule in verticals if line.left < rule.left < line.right], line)
+    parts = _split_at(line, dividers) if dividers else [line]
     return [piece for part in parts for piece in part.split(CELL_GAP)]
 
 
@@ -71,8 +71,8 @@ def _without_leaders(line: Line) -> list[Word]:
     return words
 
 
-def _split_at(line: Line, walls: list[float]) -> list[Line]:
-    groups = groupby(line.words, lambda word: bisect_right(walls, (word.left + word.right) / 2))
+def _split_at(line: Line, dividers: list[float]) -> list[Line]:
+    groups = groupby(line.words, lambda word: bisect_right(dividers, (word.left + word.right) / 2))
     return [Line(list(words)) for _, words in groups]
 
 
@@ -80,16 +80,16 @@ def _columns(rows: list[Row], verticals: list[Box]) -> list[tuple[float, float]]
     """Each column's left and right edge."""
     if not verticals:
         return _columns_of_text([[piece.line for piece in row] for row in rows])
-    walls = [-1e9]
+    dividers = [-1e9]
     for rule in verticals:
-        if rule.left - walls[-1] > 3:
-            walls.append(rule.left)
-    between: list[list[list[Line]]] = [[] for _ in walls]
+        if rule.left - dividers[-1] > 3:
+            dividers.append(rule.left)
+    between: list[list[list[Line]]] = [[] for _ in dividers]
     for row in rows:
-        for at, pieces in groupby(row, lambda piece: bisect_right(walls, piece.line.left + 2) - 1):
+        for at, pieces in groupby(row, lambda piece: bisect_right(dividers, piece.line.left + 2) - 1):
             between[at].append([piece.line for piece in pieces])
     columns = []
-    for (left, right), inside in zip(pairwise([*walls, 1e9]), between, strict=True):
+    for (left, right), inside in zip(pairwise([*dividers, 1e9]), between, strict=True):
         # Rules may enclose several columns of numbers.
         split = sum(len(row) > 1 and bool(NUMBER.fullmatch(row[-1].text)) for row in inside)
         if split >= max(2, 0.5 * len(inside)):
@@ -100,9 +100,12 @@ def _columns(rows: list[Row], verticals: list[Box]) -> list[tuple[float, float]]
 
 
 def _columns_of_text(rows: list[list[Line]]) -> list[tuple[float, float]]:
-    """The fullest rows set the columns. A line that touches one column widens it, and several, spans them."""
+    """Find columns from the text alone, starting with the fullest rows.
+
+    A line that touches one column widens it, and a line that touches several spans them.
+    """
     spans: list[list[float]] = []
-    users: list[set[int]] = []  # for each column, the rows that have a line in it
+    rows_using: list[set[int]] = []  # for each column, the rows that have a line in it
     for number, row in sorted(enumerate(rows), key=lambda entry: (-len(entry[1]), -entry[0])):
         for line in row:
             left, right = line.left, line.right
@@ -110,32 +113,32 @@ def _columns_of_text(rows: list[list[Line]]) -> list[tuple[float, float]]:
             if not touched:
                 at = bisect_right(spans, [left, right])
                 spans.insert(at, [left, right])
-                users.insert(at, {number})
+                rows_using.insert(at, {number})
             elif len(touched) == 1:
-                users[touched[0]].add(number)
+                rows_using[touched[0]].add(number)
                 if len(row) > 1:
                     span = spans[touched[0]]
                     span[:] = min(span[0], left), max(span[1], right)
     # Neighbours that no row uses together are one column, with its heading aligned otherwise.
     # So are those that few rows use, beside a column that other rows run across.
     for at in range(len(spans) - 1, 0, -1):
-        both = len(users[at] & users[at - 1])
+        both = len(rows_using[at] & rows_using[at - 1])
         gutter = (spans[at - 1][1] + spans[at][0]) / 2
         across = both < 0.3 * len(rows) and sum(
             line.left < gutter < line.right for row in rows for line in row
         )
         if not both or across > 2 * both + 1:
             spans[at - 1][1] = spans.pop(at)[1]
-            users[at - 1] |= users.pop(at)
+            rows_using[at - 1] |= rows_using.pop(at)
     return [(left, right) for left, right in spans]
 
 
 def _place(row: Row, columns: list[tuple[float, float]], verticals: list[Box]) -> Row:
     """Give each piece its columns. Pieces in one column become one."""
     placed: Row = []
-    walls = _crossing(verticals, row[0].line)
+    dividers = _crossing(verticals, row[0].line)
     for piece in row:
-        for line in _split_at_gutters(piece.line, columns, walls):
+        for line in _split_at_gutters(piece.line, columns, dividers):
             first, last = _span(line.left, line.right, columns)
             if placed and first <= placed[-1].last:
                 before = placed.pop()
@@ -155,8 +158,8 @@ def _span(left: float, right: float, columns: list[tuple[float, float]]) -> tupl
     return first, max(first, bisect_right(columns, (right - 1, 1e9)) - 1)
 
 
-def _split_at_gutters(line: Line, columns: list[tuple[float, float]], walls: list[float]) -> list[Line]:
-    """Part cells that stand too close to tell by their gap: each gutter must fall on a space."""
+def _split_at_gutters(line: Line, columns: list[tuple[float, float]], dividers: list[float]) -> list[Line]:
+    """Separate cells that stand too close to tell by their gap: each gutter must fall on a space."""
     if len(line.words) == 1:
         return [line]
     first, last = _span(line.left, line.right, columns)
@@ -167,7 +170,7 @@ def _split_at_gutters(line: Line, columns: list[tuple[float, float]], walls: lis
             for a, b in pairwise(line.words)
             if a.right < end + 1 and b.left > start - 1
         ]
-        if not gaps or (walls and start == end):
+        if not gaps or (dividers and start == end):
             return [line]
         width, before, after = max(gaps, key=lambda gap: gap[0])
         if width < 0.36 * line.size and not (NUMBER.fullmatch(before.text) and NUMBER.fullmatch(after.text)):

@@ -61,7 +61,7 @@ def _remove_numbers_beside_text(pages: list[Page]) -> None:
 
 
 def _remove_line_numbers(page: Page) -> None:
-    """A manuscript numbers its lines in the margin. A table's rows may be numbered too, but aren't prose."""
+    """Remove the line numbers beside a manuscript's prose. The numbers of a table's rows stay."""
     columns: defaultdict[int, list[Line]] = defaultdict(list)
     for line in page.lines:
         if len(line.text) < 5 and line.text.isdecimal():
@@ -110,7 +110,7 @@ def _is_in_grid(row: list[Line], page: Page, edge: float, margin: float) -> bool
 
 
 def _is_title(row: _Row, typography: Typography) -> bool:
-    """A slide's title and a continued table's caption may repeat too."""
+    """Whether a row is a slide's title or a table's caption, which may repeat without being furniture."""
     box = row.page.box
     largest = typography.size * (1.2 if box.right - box.left > box.bottom - box.top else 1.6)
     return any(line.size > largest or CAPTION.match(line.text) for line in row.lines)

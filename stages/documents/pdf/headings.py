@@ -37,7 +37,7 @@ def mark_headings(blocks: list[Block], typography: Typography) -> list[Block]:
 
 
 def _split_run_in(block: Block) -> Iterator[Block]:
-    """Part a numbered heading from a paragraph that starts on the same line, as in "2.1. Methods. We …"."""
+    """Separate a numbered heading from a paragraph on the same line, as in "2.1. Methods. We …"."""
     if (
         block.kind == "paragraph"
         and _SUBSECTION.match(text := block.lines[0].text)
@@ -138,7 +138,7 @@ def _opens_text(following: list[Block], heading: Line, size: float = 0) -> bool:
 
 
 def _unmark_front_matter(blocks: list[Block], title: Block | None) -> None:
-    """The names and mastheads on the title's page have a type of their own. Headings share theirs."""
+    """Unmark the authors and mastheads on the title's page. Unlike headings, their type never comes again."""
     if title is None:
         return
     at = blocks.index(title)
@@ -149,10 +149,8 @@ def _unmark_front_matter(blocks: list[Block], title: Block | None) -> None:
     for block in headings:
         if block.page == title.page and later and not later[_type(block)]:
             text = block.lines[0].text
-            if not SECTION_NUMBER.match(text) and text.lower().replace(" ", "") not in (
-                "abstract",
-                "summary",
-            ):
+            is_abstract = text.lower().replace(" ", "") in ("abstract", "summary")
+            if not is_abstract and not SECTION_NUMBER.match(text):
                 block.kind = "paragraph"
 
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff\uff00-\uff9f]")  # Thai, Lao, Japanese and Chinese
+from ...text.scripts import UNSPACED, script_of_char
+
+_FULL_WIDTH = re.compile("[\u3000-\u33ff\uff00-\uff9f]")  # such as the punctuation of Chinese and Japanese
 _LAST_WORD = re.compile(r"[^\W\d_]+$")
 _FIRST_WORD = re.compile(r"[^\W\d_]+")
 _ADDRESS = re.compile(r"https?:|//|www\.")
@@ -53,14 +55,18 @@ def _for_hyphen(before: str, line: str, spelling: "Spelling | None") -> str:
 def _needs_no_space(before: str, line: str) -> bool:
     if before[-1] in "/–—":
         return before[-2:-1] != " "
-    return before[-1] >= "\u0e00" and bool(_UNSPACED.match(before[-1]) and _UNSPACED.match(line))
+    return before[-1] >= "\u0e00" and _is_unspaced(before[-1]) and _is_unspaced(line[0])
+
+
+def _is_unspaced(char: str) -> bool:
+    return script_of_char(char) in UNSPACED or _FULL_WIDTH.match(char) is not None
 
 
 class Spelling:
     """The words that a document spells on one line, which tell a compound from a broken word."""
 
     def __init__(self, paragraphs: Iterable[str]) -> None:
-        """`paragraphs` have their line breaks still, so the end of a broken word isn't taken for a word."""
+        """Collect the words. `paragraphs` still have their line breaks, so that broken words are left out."""
         tokens = set(" ".join(paragraphs).replace("-\n", "\0").lower().split())
         self._words = {token.strip(".,;:()[]“”\"'") for token in tokens}
         self._words |= {part for word in self._words if "-" in word for part in word.split("-")}

@@ -58,7 +58,7 @@ def _depth(item: Block, edges: list[float]) -> int:
 
 
 def _code(lines: list[Line]) -> str:
-    """Each word goes in the column that its place gives, so indents and alignment stay."""
+    """A fenced block of code. Each word goes in the column that its place gives, so alignment stays."""
     widest = max((word for line in lines for word in line.words), key=lambda word: len(word.text))
     width = max((widest.right - widest.left) / len(widest.text), 1)
     left, rows, above = min(line.left for line in lines), [], lines[0]

@@ -22,6 +22,7 @@ MAX_SKIPPED = 40  # the floats and footnotes that may lie inside a paragraph
 
 
 def split_region(items: list[list[Line] | Float], page: Page, typography: Typography) -> list[Block]:
+    """Turn a region's rows and floats into blocks."""
     rows = [
         item if isinstance(item, Float) else item[0] if len(item) == 1 else _as_one(item) for item in items
     ]
@@ -77,6 +78,7 @@ def _evenly_spaced(rows: list[Line | Float], typography: Typography) -> Iterator
 
 
 def _is_set_apart(run: list[Line], line: Line, typography: Typography) -> bool:
+    """Whether space, size or a change to or from code separates a line from the run above it."""
     above = run[-1]
     pitch = (line.baseline - above.baseline) / typography.pitch(above.size)
     in_sentence = line.text[0].islower() and len(above.text) > 30 and not ends_sentence(above)
@@ -117,7 +119,7 @@ def _paragraphs(run: list[Line], margins: tuple[float, float]) -> Iterator[Block
 
 def _first_word_width(line: Line) -> float:
     if line.text[0] >= "\u3000":
-        return line.size  # Chinese and Japanese break anywhere
+        return line.size  # Chinese, Japanese and Korean break anywhere
     return (line.right - line.left) * (line.text.find(" ") % (len(line.text) + 1)) / len(line.text)
 
 
@@ -176,7 +178,7 @@ def _kind(first: Line) -> Kind:
 
 
 def join_across_regions(blocks: list[Block]) -> list[Block]:
-    """What interrupts a paragraph, such as a table or a footnote, comes after the whole of it."""
+    """Join the parts of each paragraph. A table or footnote that interrupts one comes after it."""
     long = list(filter(_is_long, blocks))
     uses_indents = sum(block.indented for block in long) > 0.3 * len(long)
     joined: list[Block] = []
@@ -230,6 +232,7 @@ def _is_hanging(block: Block) -> bool:
 
 
 def _goes_on(earlier: Block, block: Block, uses_indents: bool) -> bool:
+    """Whether a block continues an earlier paragraph, judging by how that ends and this begins."""
     last, first = earlier.lines[-1], block.lines[0]
     runs_on = earlier.runs_on or (len(earlier.lines) > 1 and _share_a_sentence(last, first))
     if not runs_on or len(last.text) < 15 or is_entry(last) or is_spread(last):
@@ -238,7 +241,7 @@ def _goes_on(earlier: Block, block: Block, uses_indents: bool) -> bool:
         return True
     if block.indented or (len(block.lines) == 1 and not ends_sentence(first)):
         return False
-    # After a full stop, only the want of an indent tells, where paragraphs have one.
+    # After a full stop, only the lack of an indent tells, where paragraphs have one.
     return not ends_sentence(last) or (
         uses_indents and earlier.kind == "paragraph" and not _is_hanging(earlier)
     )

@@ -57,7 +57,7 @@ def _open(data: bytes) -> pypdfium2.PdfDocument:
 
 
 def _ends_in_an_object(data: bytes) -> bool:
-    """False if only something else, such as a server's HTML, follows the last end mark."""
+    """Whether PDF objects follow the last end mark, and not only something like a server's HTML."""
     return data.rfind(b" obj") > data.rfind(b"%%EOF")
 
 
@@ -84,6 +84,7 @@ def _read_page(page: pypdfium2.PdfPage, number: int, settings: Settings, found: 
 
 
 def _covered(crop: Box, images: list[Edges]) -> float:
+    """The share of the page that images cover."""
     inside = (
         max(0, min(right, crop.right) - max(left, crop.left))
         * max(0, min(bottom, crop.bottom) - max(top, crop.top))
@@ -104,6 +105,7 @@ def _is_garbled(text: Text, pages: list[Page]) -> bool:
 
 
 def _by_direction(words: list[list[Word]], number: int, crop: Box, graphics: Graphics) -> Iterator[Page]:
+    """Yield a Page for each direction in which text runs, the commonest first."""
     for rank, turn in enumerate(sorted(range(4), key=lambda turn: -len(words[turn]))):
         if not words[turn]:
             return

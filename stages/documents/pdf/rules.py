@@ -32,7 +32,7 @@ def drawn_underscores(words: list[Word], horizontals: list[Box]) -> list[Word]:
 
 
 def without_typed_rules(lines: list[Line]) -> tuple[list[Line], list[Box]]:
-    """Part the text from the rules that are typed as rows of dots or dashes. A leader is text."""
+    """Separate the text from the rules that are typed as rows of dots or dashes. A leader is text."""
     typed = {line for line in lines if len(line.text) > 30 and not line.text.strip(". _-")}
     if not typed:
         return lines, []
@@ -48,13 +48,13 @@ def without_typed_rules(lines: list[Line]) -> tuple[list[Line], list[Box]]:
 
 
 def join_horizontals(rules: list[Box]) -> list[Box]:
-    """From the top down."""
+    """Join the horizontal rules that touch end to end, and sort them from the top down."""
     spans = _joined([(rule.top, rule.left, rule.right) for rule in rules])
     return [Box(start, y, end, y) for y, start, end in spans]
 
 
 def join_verticals(rules: list[Box]) -> list[Box]:
-    """From left to right."""
+    """Join the vertical rules that touch end to end, and sort them from left to right."""
     spans = _joined([(rule.left, rule.top, rule.bottom) for rule in rules])
     return [Box(x, start, x, end) for x, start, end in spans]
 

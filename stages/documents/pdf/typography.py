@@ -1,4 +1,4 @@
-"""The habits of a document's type, and the marks that open and end its paragraphs."""
+"""A document's usual fonts and spacing, and the marks that open and end its paragraphs."""
 
 import re
 from collections import Counter, defaultdict

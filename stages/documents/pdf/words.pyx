@@ -108,14 +108,14 @@ cdef inline bint _is_dots(str text):
     return len(text) > 0 and text[0] == "." and text[len(text) - 1] == "."
 
 
-cdef inline bint _is_unspaced(str text, Py_ssize_t at):
+cdef inline bint _is_chinese_or_japanese(str text, Py_ssize_t at):
     """Whether the character is Chinese or Japanese, where justified text has gaps but no spaces."""
     return 0 <= at < len(text) and (0x3000 <= <int>text[at] < 0xA000 or 0xFF00 <= <int>text[at] < 0xFFA0)
 
 
 cdef bint _has_space_between(Word first, Word second):
     cdef double gap = (second.left - first.right) / max(first.size, second.size, 0.1)
-    if _is_unspaced(first.text, len(first.text) - 1) and _is_unspaced(second.text, 0):
+    if _is_chinese_or_japanese(first.text, len(first.text) - 1) and _is_chinese_or_japanese(second.text, 0):
         return gap > 0.7
     if gap > 0 and first.style is second.style and first.style.monospace:
         return gap > 0.3  # listings spread their tokens over a grid
