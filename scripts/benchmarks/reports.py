@@ -57,7 +57,7 @@ def collection(data: Path, work: Path) -> None:
 
 def lines_of(data: Path) -> list[bytes]:
     rows = (row for shard in find_inputs(data).shards for row in open_reader(shard, Settings()).rows())
-    return [row.history.origin.raw + b"\n" for row in rows if hasattr(row, "history")]
+    return [row.history.origin.record + b"\n" for row in rows if hasattr(row, "history")]
 
 
 def shardrun(work: Path, *words: object) -> Cost:

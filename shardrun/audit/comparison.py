@@ -16,6 +16,7 @@ from shardrun.output.evidence import EXAMPLES
 from shardrun.output.ledger import LedgerRow
 from shardrun.plan.sampling import Draw, SamplePlan
 from shardrun.report.answer import KEPT_VERDICT
+from shardrun.report.funnel import Funnel
 
 Change = tuple[Estimate, Estimate]  # in documents, and in characters
 BEFORE, AFTER, _GAINED, _LOST = "before", "after", "gained", "lost"  # no verdict has these names
@@ -37,18 +38,20 @@ class Flip(NamedTuple):
 
 
 class Comparison:
-    """Compares two outcomes on the draws of a plan, for a corpus of size `docs` and `chars`."""
+    """Compares two outcomes on the draws of a plan, of the job whose funnel is given."""
 
-    def __init__(self, before: Outcome, after: Outcome, plan: SamplePlan, docs: int, chars: int) -> None:
+    def __init__(self, before: Outcome, after: Outcome, plan: SamplePlan, job: Funnel) -> None:
         self.moves = Counter[tuple[str, str]]()  # by the verdicts before and after
         self.drops = Counter[str]()  # by the verdict before
         self.flips = {True: list[Flip](), False: list[Flip]()}  # by whether they are kept now
         self.texts = defaultdict[str, list[str]](list)  # those noted: BEFORE, AFTER, and freed from each rule
-        self._by_shard, self._population, self._lengths = plan.by_shard, docs, Sums()
+        self._by_shard, self._population = plan.by_shard, job.read.docs - job.rejected.docs
+        self._kept, self._squares = 0, 0  # the lines that either outcome keeps, and their squared lengths
         self._draws = [self._compare(before, after, draw) for draw in plan.draws]
         self.tried = sum(tried for tried, _ in self._draws)
         # What one typical document adds, in documents and in characters.
-        self._typical = 1, max(math.sqrt(self._lengths.squares / max(self.tried, 1)), chars / docs)
+        kept_chars = math.sqrt(self._squares / max(self._kept, 1))
+        self._typical = 1, max(kept_chars, job.dropped.chars / max(job.dropped.docs, 1))
 
     def _compare(
         self, before: Outcome, after: Outcome, draw: Draw
@@ -59,7 +62,8 @@ class Comparison:
             tried += 1
             was, now = verdict_of(old.drop), verdict_of(new.drop)
             old_chars, new_chars = (int(sum(row.value or 0 for row in fate.kept)) for fate in (old, new))
-            self._lengths.add(max(old_chars, new_chars))
+            self._kept += bool(old.kept or new.kept)
+            self._squares += max(old_chars, new_chars) ** 2
             self.drops[was] += 1
             for unit, change in enumerate((len(new.kept) - len(old.kept), new_chars - old_chars)):
                 if change:

@@ -95,7 +95,7 @@ class Trials:
             }
             return whole if wanted is None else whole._replace(only_lines=wanted - rejected)
 
-        self._shards = sorted(job.folder.storage.map(shard, lines))
+        self.shards = sorted(job.folder.storage.map(shard, lines))
 
     @contextlib.contextmanager
     def run(self, recipe: Recipe, change: Callable[[Chain], Chain] = iter) -> Iterator[Outcome]:
@@ -110,7 +110,7 @@ class Trials:
         options = {name: value for name, value in options.items() if name not in _OUTPUT_SETTINGS}
         options |= {"workers": self._workers, "examples": False, "progress": sys.stderr.isatty()}
         with temporary_folder() as out:
-            inputs = Inputs(list(self._shards))
+            inputs = Inputs(list(self.shards))
             funnel = run(inputs, out.root, recipe=TrialRecipe(*recipe), reuse=self.reuse, **options)
             yield Outcome(out, funnel, Size(funnel.stages[-1].docs_in, funnel.stages[-1].chars_in))
 

@@ -20,7 +20,7 @@ from shardrun.audit.trial import Chain, Fate, Lines, Outcome, Trials
 from shardrun.output.folder import OutputFolder
 from shardrun.output.masking import Masker
 from shardrun.output.records import Receipt
-from shardrun.plan.inputs import Paths
+from shardrun.plan.inputs import Paths, Wanted
 from shardrun.plan.sampling import Draw, SamplePlan, ShardSize, plan_sample
 from shardrun.recipe.chain import NamedStage
 from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, FlipExample, Move
@@ -105,6 +105,10 @@ class _Question:
             lines = _by_shard((key, line) for key, drawn in self._plan.draws for line in drawn or ())
             self._job = self._job.with_sample(lines)
         self._trials = Trials(self._job, lines, workers, [folder.root])
+        wanted = Wanted.by(self._chain, self._record.settings)
+        files = (name for shard in self._trials.shards for name in (shard.path, *dict(shard.files)))
+        for name in filter(wanted.lacks_extractor, files):
+            raise UsageError(f"No stage of the changed recipe extracts the text of {name}.")
         self._tried = int(min(size, self._docs))  # a sample's own size is known once it has been compared
 
     def evaluate_on(self, files: Paths, fields: Sequence[str], seed: int) -> None:
@@ -160,7 +164,7 @@ class _Question:
         return answer
 
     def _compare(self, before: Outcome, after: Outcome) -> Comparison:
-        comparison = Comparison(before, after, self._plan, self._docs, self._job.funnel.read.chars)
+        comparison = Comparison(before, after, self._plan, self._job.funnel)
         self._tried = self._docs if self._is_exact else comparison.tried
         return comparison
 

@@ -231,3 +231,21 @@ def test_a_misspelt_field_is_a_caveat_and_is_said_once(tmp_path):
     run(write_shard(tmp_path / "in.jsonl", prose(0, 50)), tmp_path / "out", [length_filter])
     shown = cli("whatif", tmp_path / "out", "--set", "length_filter.bypass=qualty > 1", "--ablation")
     assert (shown.stdout + shown.stderr).count("'qualty', which no record has") == 1
+
+
+def test_the_interval_of_a_crawl_is_in_the_size_of_its_text_and_not_of_its_markup(data, tmp_path):
+    shard, stricter = data / "html/pages-0.jsonl.zst", ["gopher_quality.min_words=300"]
+    run(shard, tmp_path / "out", text_key="html", examples=False)
+    answer, truth = (
+        ask(tmp_path, stricter, sample=80),
+        ask(tmp_path, stricter, all=True).chars_change["estimate"],
+    )
+    low, high = answer.chars_change["low"], answer.chars_change["high"]
+    assert low <= truth <= high < low + answer.chars_before / 3
+
+
+@pytest.mark.heavy
+def test_a_recipe_that_cannot_read_the_input_is_refused(data, tmp_path):
+    run(min(data.glob("pdf/**/*.pdf")), tmp_path / "out", recipe="documents")
+    with pytest.raises(UsageError, match="No stage of the changed recipe extracts"):
+        ask(tmp_path, recipe="web")
