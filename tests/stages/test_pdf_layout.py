@@ -269,6 +269,12 @@ def test_a_bullet_before_fixed_width_text_opens_an_item():
     assert blocks(page)[1] == "- sow --crop wheat"
 
 
+def test_an_address_in_fixed_width_text_stays_in_its_item():
+    rows = ["get https://example.org/rivers/", "north/maps/of/the/wide/valleys/", "old.png"]
+    page = [*paragraph(72, 200), text(80, 290, "•"), *lines(88, 290, rows, "mono")]
+    assert blocks(page)[1] == "- " + "".join(rows)
+
+
 def test_a_bullet_with_a_control_code_opens_an_item():
     page = [*paragraph(72, 200), text(80, 290, "ˆ Wheat")]
     names = "/Encoding << /BaseEncoding /WinAnsiEncoding /Differences [136 /unnamed] >>"

@@ -84,7 +84,8 @@ def _is_set_apart(run: list[Line], line: Line, typography: Typography) -> bool:
     in_sentence = line.text[0].islower() and len(above.text) > 30 and not ends_sentence(above)
     if (is_code := typography.is_code(run[0])) != typography.is_code(line):
         # A line of prose may be mostly a name or a URL.
-        if pitch > 1.1 or is_code or len(above.text) < 50 or above.text[-1] in ".:":
+        above_stops = (len(above.text) < 50 or above.text[-1] in ".:") and not above.text.endswith("/")
+        if pitch > 1.1 or is_code or above_stops:
             return True
     elif is_code:
         return pitch > 2.3
