@@ -121,27 +121,37 @@ def speed(web: Path, work: Path) -> None:
     # datatrove hashes strings, which xxhash 4 refuses.
     python = peer_python("datatrove-minhash", *DATATROVE, "xxhash<4")
     megabytes = sum(len(doc.text.encode()) for doc in shardrun.read(web)) / 1e6
-    ours = sorted(deduplicate(web, work / f"speed-{run}") for run in range(3))[1]
-    peer = measure([python, Path(__file__).with_name("dedup_peer.py"), web, work / "peer"], work / "peer.log")
-    kept = [sum(1 for _ in shardrun.read(work / name / "data")) for name in ("speed-0", "peer")]
-    print_table(
-        ["whole job, one core", "seconds", "CPU seconds", "MB/s", "speed", "by CPU time", "kept"],
-        [
-            [
-                name,
-                f"{cost.wall:.2f}",
-                f"{cost.cpu:.2f}",
-                f"{megabytes / cost.wall:.2f}",
-                f"{peer.wall / cost.wall:.1f}x",
-                f"{peer.cpu / cost.cpu:.1f}x",
-                f"{count:,}",
-            ]
-            for name, cost, count in zip(
-                ("shardrun (median of 3)", "datatrove"), (ours, peer), kept, strict=True
-            )
-        ],
+    write_shards(work / "tiny", [(name, "The river rose in the night, and fell by noon.") for name in "ab"])
+
+    def ours(source: Path) -> Cost:
+        return sorted(deduplicate(source, work / f"{source.name}-{run}") for run in range(5))[2]
+
+    def peer(source: Path) -> Cost:
+        script = Path(__file__).with_name("dedup_peer.py")
+        return measure([python, script, source, work / f"{source.name}-peer"], work / "peer.log")
+
+    (whole, start), (peer_whole, peer_start) = (
+        (tool(web).wall, tool(work / "tiny").wall) for tool in (ours, peer)
     )
-    left = size_of(work / "speed-0") - size_of(work / "speed-0" / "data")
+    rows = []
+    for name, out, seconds, start_up in (
+        ("shardrun (median of 5)", "0", whole, start),
+        ("datatrove", "peer", peer_whole, peer_start),
+    ):
+        kept = sum(1 for _ in shardrun.read(work / f"{web.name}-{out}" / "data"))
+        ratios = peer_whole / seconds, (peer_whole - peer_start) / (seconds - start_up)
+        times = f"{seconds:.2f}", f"{start_up:.2f}", f"{megabytes / (seconds - start_up):.3g}"
+        rows.append([name, *times, *(f"{ratio:.1f}" for ratio in ratios), f"{kept:,}"])
+    header = [
+        "seconds",
+        "of which start-up",
+        "MB/s after it",
+        "x datatrove",
+        "x datatrove, after start-up",
+        "kept",
+    ]
+    print_table(["whole job, one core", *header], rows)
+    left = size_of(out := work / f"{web.name}-0") - size_of(out / "data")
     print(f"Besides its output, shardrun leaves {left / size_of(web):.2f} times the compressed input.\n")
 
 
