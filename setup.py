@@ -7,8 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 ROOTS = {"shardrun": "shardrun", "shardrun.stages": "stages"}
-# Fused multiply-add would make scores differ from one processor to the next.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off"]
+# Fused multiply-add, and a `char` that is signed on only some processors, would make their results differ.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-funsigned-char"]
 
 packages = []
 kernels = []
@@ -23,4 +23,5 @@ setup(
     packages=packages,
     include_package_data=False,
     ext_modules=cythonize(kernels, build_dir="build/cython", language_level=3),
+    options={"build_ext": {"parallel": True}},
 )

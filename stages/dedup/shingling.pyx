@@ -10,6 +10,18 @@ from libc.string cimport memcpy
 from ..text.normal_forms import normalized
 from .word_chars import describe
 
+cdef extern from *:
+    """
+    /* A function with this return type is also compiled for AVX2, and the loader picks the version.
+       x86-64's baseline has no vector instruction for a 32-bit product or minimum. */
+    #if defined(__x86_64__) && defined(__GLIBC__) && __has_attribute(target_clones)
+    #define void_with_avx2_clone __attribute__((target_clones("avx2", "default"))) void
+    #else
+    #define void_with_avx2_clone void
+    #endif
+    """
+    ctypedef void void_with_avx2_clone
+
 ctypedef fused unit:
     uint8_t
     uint16_t
@@ -144,7 +156,7 @@ cdef inline uint64_t hash_at(const char* hashes, Py_ssize_t at) noexcept:
     return value
 
 
-cdef void update_four_minima(
+cdef void_with_avx2_clone update_four_minima(
     const uint32_t* values, Py_ssize_t count, uint64_t number, uint32_t* lowest
 ) noexcept:
     """Lower `lowest` to the least of the values under each of four permutations.
