@@ -159,6 +159,17 @@ class Gcs(Server):
         found = [version for version in self.live.items() if version[0].startswith(prefix)]
         return {version[0].removeprefix(prefix): self.versions[version][0] for version in found}
 
+    def service_account(self):
+        """The key of a new account, whose tokens come from this server."""
+        from cryptography.hazmat.primitives.asymmetric import rsa
+        from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+        key = rsa.generate_private_key(65537, 2048).private_bytes(
+            Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+        )
+        account = {"type": "service_account", "client_email": "a@example.com", "private_key": key.decode()}
+        return account | {"token_uri": f"{self.url}/token", "project_id": "p"}
+
     def _item(self, name, generation):
         return {"name": name, "generation": generation, "size": str(len(self.versions[name, generation][0]))}
 

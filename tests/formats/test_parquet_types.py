@@ -78,7 +78,6 @@ def test_a_column_whose_type_cannot_hold_what_a_stage_put_there_becomes_text(tmp
     assert round_trip(tmp_path, table, [pii])["fixed"].to_pylist() == [SCRUBBED.decode()]
 
 
-@pytest.mark.skipif(not hasattr(pa, "json_"), reason="these types came with pyarrow 19")
 def test_extension_columns_keep_their_types_and_values(tmp_path):
     name = uuid.UUID(int=2**127 + 5)
     names = pa.array([name.bytes, bytes(16)], pa.binary(16)).cast(pa.uuid())

@@ -51,14 +51,7 @@ def test_a_lease_is_taken_over_and_renewed(gcs, monkeypatch):
 
 
 def test_a_token_is_fetched_once_and_sent_only_where_it_is_needed(gcs, tmp_path, monkeypatch):
-    from cryptography.hazmat.primitives.asymmetric import rsa
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
-    key = rsa.generate_private_key(65537, 2048).private_bytes(
-        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
-    )
-    account = {"type": "service_account", "client_email": "a@example.com", "private_key": key.decode()}
-    (tmp_path / "key").write_text(json.dumps(account | {"token_uri": f"{gcs.url}/token", "project_id": "p"}))
+    (tmp_path / "key").write_text(json.dumps(gcs.service_account()))
     monkeypatch.delenv("STORAGE_EMULATOR_HOST")
     gcs.put("in/a.jsonl", b'{"text": "some text"}\n')
     urls = [f"gs://bucket/in?anonymous=true&endpoint={gcs.url}", "-o", f"gs://bucket/out?endpoint={gcs.url}"]
