@@ -15,7 +15,7 @@ import pytest
 from crawl_support import article, response
 from pdf_support import PROSE, docx, paragraph, pdf, scan
 from stores import Bucket, Gcs, Hub, s3_server
-from support import ROOT, kept_records, output_bytes, prose, report, write_shard
+from support import ROOT, kept_records, output_bytes, prose, read_records, report, write_shard
 
 PROGRAMS = Path(os.environ["INSTALLED_IN"]) / "bin"
 OUT = Path("out")
@@ -60,6 +60,8 @@ def test_core(monkeypatch):
     call("shardrun", "verify", OUT)
     assert report(OUT)["read"]["docs"] == 801
     assert 200 < len(kept_texts()) < 600
+    call("shardrun", "pack", OUT, "-o", "packed")
+    assert len(read_records(*Path("packed/train").glob("*.jsonl.zst"))) == len(kept_texts())
     assert "minhash_dedup" in call("shardrun", "stages")
 
     run(shard(PROSE, f"{PROSE} Again."), {"use": "minhash_dedup"}, out="unique")
