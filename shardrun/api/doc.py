@@ -1,20 +1,19 @@
 """The document that stages see, and the history that the engine keeps with it."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 
 from msgspec import Struct, structs
 
-from shardrun.api.nested import with_keys
+from shardrun.api.nested import loads_exactly, with_keys
 from shardrun.api.new_doc import new_doc
 
 ANNOTATIONS_KEY = "shardrun"
 TEXT, HTML = "text/plain", "text/html"
 
 FieldPath = tuple[str | int, ...]
-FieldValue = str | int | float
+FieldValue = str | int | float | bytes  # bytes only in documents that were never in a file
 UNSEEN = -1  # leads the path of a field of `unseen_fields`
 
 
@@ -190,7 +189,7 @@ def rename_keys(doc: Doc, names: Mapping[str, str]) -> Doc:
     if not isinstance(doc, TrackedDoc):
         return replace(doc, meta=meta)
     history, origin = doc.history, doc.history.origin
-    record = json.loads(origin.record) if isinstance(origin.record, bytes) else origin.record
+    record = loads_exactly(origin.record) if isinstance(origin.record, bytes) else origin.record
     return with_history(
         doc,
         meta,

@@ -1,7 +1,17 @@
-"""Changed copies of nested values, as JSON and TOML hold them."""
+"""Nested values, as JSON and TOML hold them: parsing them exactly, and making changed copies."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+
+def loads_exactly(content: bytes) -> Any:
+    """Parse JSON. It is slower than orjson, but an integer over 64 bits doesn't become a float."""
+    return json.loads(content.decode(), parse_int=_integer)
+
+
+def _integer(digits: str) -> int | str:
+    return int(digits) if len(digits) <= 4000 else digits  # past that, Python refuses to convert
 
 
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:

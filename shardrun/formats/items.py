@@ -115,7 +115,7 @@ def _put(node: Any, path: Sequence[Any], value: Any) -> None:
     """Set or remove the value at a path. The containers on the way are copied, since they are the user's."""
     for key in path[:-1]:
         inner = node[key] if isinstance(node, list) else node.get(key)
-        is_list = isinstance(inner, list | tuple) and key != ANNOTATIONS_KEY
+        is_list = (isinstance(inner, list | tuple) or hasattr(inner, "tolist")) and key != ANNOTATIONS_KEY
         node[key] = list(inner) if is_list else dict(inner) if isinstance(inner, Mapping) else {}
         node = node[key]
     if value is REMOVED:

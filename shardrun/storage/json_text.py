@@ -6,6 +6,8 @@ from typing import Any
 
 import orjson
 
+from shardrun.api.nested import loads_exactly as loads_exactly
+
 _OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
 
 
@@ -14,15 +16,6 @@ def loads(content: bytes) -> Any:
         return orjson.loads(content)
     except orjson.JSONDecodeError:  # NaN, Infinity, or half a surrogate pair
         return loads_exactly(content)
-
-
-def loads_exactly(content: bytes) -> Any:
-    """Slower, but an integer over 64 bits doesn't become a float."""
-    return json.loads(content.decode(), parse_int=_integer)
-
-
-def _integer(digits: str) -> int | str:
-    return int(digits) if len(digits) <= 4000 else digits  # past that, Python refuses to convert
 
 
 def dumps(value: Any, indent: bool = False) -> bytes:

@@ -1,4 +1,4 @@
-"""What a field's string may hold in place of plain text: JSON, or bytes in a data URL."""
+"""What a field may hold in place of plain text: JSON, bytes, or bytes in a data URL."""
 
 import base64
 import codecs
@@ -6,32 +6,38 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from .redaction import Redacted, Replaced
+from .redaction import Replaced
 from .regexes import regex
 
-_DATA_URL = regex(r"data:[\w.+/;=-]{0,200};base64,")
-_JSON_START = regex(r'\s*(?:\{\s*"|\[\s*["{[])')
+_DATA_URL = regex(r"data:[\w.+/;= -]{0,200};base64,")
+_JSON_START = regex(r'\s*(?:\{\s*"|\[\s*["{[\d]|"[{[])')
 _NOT_IN_TEXT = regex(r"[\x00-\x08\x0e-\x19]")
 _UTF_16_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-def scrub_data_url(url: str, scrub: Callable[[str], Redacted]) -> Redacted | None:
-    """Scrub the text in a data URL, as binary columns are read. None if the string is no data URL.
+def split_data_url(url: str) -> tuple[str, bytes] | None:
+    """A base64 data URL's head and content. None if the string is anything else."""
+    if not (head := _DATA_URL.match(url)):
+        return None
+    digits = url[head.end() :].replace("\r", "").replace("\n", "").rstrip("=")
+    try:
+        return head[0], base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except ValueError:
+        return None
+
+
+def scrub_bytes(content: bytes, scrub: Callable[[str], Replaced | None], head: str = "") -> Replaced | None:
+    """Scrub the text in some bytes. With a `head`, the result is a data URL. None if nothing is found.
 
     Bytes that aren't UTF-8 are kept as they are, and so is what isn't text at all, such as an image.
     """
-    if not (lead := _DATA_URL.match(url)):
+    encoding = _UTF_16_MARKS.get(content[:2], "utf-8")
+    errors = "surrogateescape" if encoding == "utf-8" else "replace"
+    text = content.decode(encoding, errors)
+    if _NOT_IN_TEXT.search(text.rstrip("\0")) or not (found := scrub(text)):  # zeros may pad it to a width
         return None
-    try:
-        content = base64.b64decode(url[lead.end() :], validate=True)
-        encoding = _UTF_16_MARKS.get(content[:2], "utf-8")
-        text = content.decode(encoding, "surrogateescape")
-    except ValueError:
-        return None
-    if _NOT_IN_TEXT.search(text) or not (redacted := scrub(text)).changes:
-        return Redacted(url)
-    content = redacted.text.encode(encoding, "surrogateescape")
-    return Redacted(lead[0] + base64.b64encode(content).decode(), redacted.changes)
+    content = str(found.value).encode(encoding, errors)
+    return Replaced(head + base64.b64encode(content).decode() if head else content, found.kinds)
 
 
 def scrub_json(text: str, scrub: Callable[[Any], tuple[Any, list[str]]]) -> Replaced | None:
@@ -39,7 +45,8 @@ def scrub_json(text: str, scrub: Callable[[Any], tuple[Any, list[str]]]) -> Repl
     if not _JSON_START.match(text):
         return None
     try:
-        value, kinds = scrub(json.loads(text))
-        return Replaced(json.dumps(value, ensure_ascii=False), kinds) if kinds else None
+        value, kinds = scrub(json.loads(text, strict=False))
+        # Half a surrogate pair that came as an escape goes back as one.
+        return Replaced(json.dumps(value, ensure_ascii="\\ud" in text.lower()), kinds) if kinds else None
     except (ValueError, RecursionError):
         return None

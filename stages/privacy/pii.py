@@ -61,7 +61,7 @@ class pii(Redactor):
     holds a match gets a stable stand-in.
     """
 
-    version = 3
+    version = 4
 
     kinds: tuple[Kind, ...] = option(tuple(PLACEHOLDERS), "The kinds to look for.")
     patterns: dict[str, str] = option(
@@ -197,7 +197,7 @@ class pii(Redactor):
         for path, value, is_url in self.chosen_fields(doc):
             is_label = isinstance(value, str) and len(value) <= _LONGEST_LABEL
             replaced = (self._scrub_label if is_label else self._scrub_field)(path, value, is_url)
-            if not replaced and path[-1] in (1, "value"):
+            if not replaced and path[-1] in (1, "value", "Value"):
                 replaced = self._scrub_pair(doc, path, value)
             if replaced:
                 values[path] = replaced
@@ -225,10 +225,13 @@ class pii(Redactor):
         return Replaced(links.stand_in(name), [match.kind for match in matches])
 
     def _scrub_field(self, path: FieldPath, value: FieldValue, is_url: bool) -> Replaced | None:
+        if isinstance(value, bytes):
+            return embedded.scrub_bytes(value, partial(self._scrub_field, path, is_url=False))
         text = str(value)
-        if text.startswith("data:") and (decoded := embedded.scrub_data_url(text, self._scrub)):
-            redacted = decoded
-        elif is_url:
+        if text.startswith("data:") and (parts := embedded.split_data_url(text)):
+            head, content = parts
+            return embedded.scrub_bytes(content, partial(self._scrub_field, path, is_url=False), head)
+        if is_url:
             if not self._find_in_link(text, ""):  # the usual case, at half the cost
                 return None
             redacted = self._scrub(text, is_link=True)
@@ -259,13 +262,18 @@ class pii(Redactor):
         return self.with_options(fields=[EVERY_FIELD])
 
     def _scrub_pair(self, doc: Doc, path: FieldPath, value: FieldValue) -> Replaced | None:
-        """Scrub digits whose name is beside them, as in a Parquet map: `["phone", "2125550142"]`."""
-        if not _WHOLE_NUMBER.fullmatch(str(value)):
+        """Scrub a value whose name is beside it, as in a Parquet map: `[["phone", "2125550142"]]`."""
+        # In a flat list, such as of tags, a word after "password" is no password.
+        is_flat = path[-1] == 1 and (len(path) == 1 or isinstance(path[-2], str))
+        if is_flat and not _WHOLE_NUMBER.fullmatch(str(value)):
             return None
         pair: Any = {**doc.meta, UNSEEN: unseen_fields(doc)}
         for key in path[:-1]:
             pair = pair[key]
-        name = pair.get("key", pair.get("name")) if isinstance(pair, Mapping) else pair[0]
+        if isinstance(pair, Mapping):
+            name = next(filter(None, map(pair.get, ("key", "name", "Key", "Name"))), None)
+        else:
+            name = pair[0] if len(pair) == 2 or _WHOLE_NUMBER.fullmatch(str(value)) else None
         return self._scrub_field((name,), value, False) if isinstance(name, str) else None
 
     def _kind_of_whole(self, path: FieldPath, value: str) -> str | None:

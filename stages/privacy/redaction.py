@@ -26,7 +26,7 @@ from shardrun.api import (
 
 EVERY_FIELD = "*"
 _URL_NAMES = {"uri", "target_uri", "warc_target_uri", *(key.rpartition(".")[2].lower() for key in URL_KEYS)}
-_NUMBERS, _SCALARS = (int, float), (str, int, float)
+_NUMBERS, _SCALARS = (int, float), (str, int, float, bytes)
 _SMALLEST_NUMBER = 1_000_000  # that can be personal
 
 ChosenField = tuple[FieldPath, FieldValue, bool]
@@ -106,7 +106,7 @@ class Redactor(Step):
         return frozenset(self.fields) - {EVERY_FIELD}
 
     def chosen_fields(self, doc: Doc) -> list[ChosenField]:
-        """The strings and the large numbers in the fields that are to be scrubbed."""
+        """The strings, bytes and large numbers in the fields that are to be scrubbed."""
         found: list[ChosenField] = []
         everything = EVERY_FIELD in self.fields
         if self.fields and doc.meta:
@@ -137,6 +137,8 @@ class Redactor(Step):
                 self._collect(found, inner, enumerate(value), chosen or is_named)
             elif isinstance(value, Mapping):
                 self._collect(found, inner, value.items(), chosen or is_named)
+            elif getattr(value, "ndim", None) in (0, 1):  # NumPy's, as in the rows of a DataFrame
+                self._collect(found, path, [(key, value.tolist())], chosen)
 
     def redact(self, text: str, matches: Iterable[Match]) -> Redacted:
         """The text with these matches, in order and apart, hidden."""

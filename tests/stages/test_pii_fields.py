@@ -3,11 +3,12 @@
 import base64
 import json
 
+import numpy as np
 import pyarrow.json
 import pyarrow.parquet
 import pytest
 
-from shardrun import Doc, read, run
+from shardrun import Doc, clean, read, run
 from shardrun.stages import exact_dedup, pii
 from support import cli, docs, write_shard
 
@@ -50,6 +51,18 @@ def test_the_name_may_be_beside_the_value():
         return {"map": [["phone", phone], ["order", "2125550142"]], "list": [{"name": "ssn", "value": ssn}]}
 
     assert scrubbed(pairs("2125550142", 536228174)) == pairs("|||PHONE_NUMBER|||", 0)
+
+
+def test_a_pair_names_a_string_too():
+    def pairs(password, fax):
+        return {
+            "map": [["password", password], ["fax", fax], ["title", "hunter2"]],
+            "env": [{"name": "DB_PASSWORD", "value": password}, {"Key": "fax", "Value": fax}],
+            "tags": ["password", "security"],
+            "sentences": [["password", "rules", "vary"]],
+        }
+
+    assert scrubbed(pairs("hunter2", "555 0142")) == pairs(SECRET, PHONE)
 
 
 def test_the_name_may_be_a_parents():
@@ -225,3 +238,43 @@ def test_a_later_stage_scrubs_below_a_renamed_key(tmp_path):
     (doc,) = read(tmp_path / "out")
     assert doc.meta[new_id("jo@example.com")] == {"ip": "|||IP_ADDRESS|||:53", "tel": PHONE}
     assert doc.meta["big"] == 2**70 and "jo@example.com" not in doc.meta
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("raw", b'{"password": "hunter2", "a": "\xe9"}', b'{"password": "|||SECRET|||", "a": "\xe9"}'),
+        ("password", b"hunter\xe92", SECRET.encode()),
+        ("raw", b"\xe9 jo@example.com\0\0", b"\xe9 |||EMAIL_ADDRESS|||\0\0"),
+        ("raw", "jo@example.com ".encode("utf-16") + b"\x90", f"{EMAIL} \ufffd".encode("utf-16")),
+        ("raw", b"word " * 20 + b"jo@example.com", b"word " * 20 + EMAIL.encode()),
+    ],
+)
+def test_bytes_are_scrubbed_as_a_string_in_their_field_is(name, content, expected):
+    assert scrubbed({name: content}) == {name: expected}
+    head = "data:text/plain; charset=utf-8;base64,"
+    for digits in (base64.b64encode(content).rstrip(b"="), base64.encodebytes(content)):
+        assert scrubbed({name: head + digits.decode()}) == {name: head + base64.b64encode(expected).decode()}
+
+
+def test_other_spellings_of_json():
+    def spellings(password):
+        inner = json.dumps({"password": password, "half": "\ud800"})
+        return {"twice": json.dumps(inner), "mixed": f"[1, {inner}]"}
+
+    assert scrubbed(spellings("hunter2")) == spellings(SECRET)
+    assert "hunter2" not in scrubbed({"meta": '{"password": "hunter2", "a": "bare\nbreak"}'})["meta"]
+
+
+def test_clean_scrubs_the_rows_of_a_data_frame():
+    vector = np.zeros(3)
+    row = {"text": "", "to": np.array(["a", "jo@example.com"]), "phone": np.int64(2125550142), "v": vector}
+    (kept,) = clean([row], stages=[pii()])
+    assert (kept["to"], kept["phone"]) == (["a", EMAIL], 0) and kept["v"] is vector
+    assert row["to"][1] == "jo@example.com"
+
+
+def test_a_key_is_renamed_beside_an_integer_of_any_size(tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"text": "Hello", "jo@example.com": ' + "1" * 5000 + "}")
+    run(tmp_path / "in.jsonl", tmp_path / "out", [pii()], workers=1)
+    assert next(read(tmp_path / "out")).meta[new_id("jo@example.com")] == "1" * 5000
