@@ -39,9 +39,8 @@ EXEMPT_DOMAINS = (
 class safety(ScoringStep):
     """Drop unsafe text: a fast model decides the clear cases, and a stronger one those in between.
 
-    Without a stronger model, or its answer, the cases in between are kept and marked for review. The fast
-    score is recorded under the stage's name, the other as NAME_strong, and NAME_verdict is safe, unsafe,
-    review or exempt.
+    Without a stronger model, the cases in between are kept and marked for review. The fast score is recorded
+    under the stage's name, the other as NAME_strong, and NAME_verdict is safe, unsafe, review or exempt.
     """
 
     model: File = option(about="The fast model: a fastText classifier, as a path or hf://ORG/REPO/FILE.")
@@ -73,6 +72,9 @@ class safety(ScoringStep):
             "Doubtful text that the stronger model finds unsafe.",
             "strong_score",
             max="max_strong_score",
+        ),
+        Rule(
+            "no_grade", "Doubtful text that the language model would not or could not grade.", "lacks_grade"
         ),
     )
     labels = (Label("route", "What settled each document: a model, its domain, or nothing yet (review)."),)
@@ -145,9 +147,12 @@ class safety(ScoringStep):
         return "strong_model" if self._strong else "review"
 
     def _finding(self, score: float, route: str, strong_score: float | None) -> Finding:
-        values = {"fast_score": score, "strong_score": strong_score}
-        if route == "strong_model" and strong_score is None:
+        lacks_grade = route == "strong_model" and strong_score is None
+        if lacks_grade:
             route = "review"
+        # A model is likeliest to refuse the worst text, so no grade counts as a bad one.
+        has_limit = self.max_strong_score is not None and "confirmed_unsafe" not in self.off
+        values = {"fast_score": score, "strong_score": strong_score, "lacks_grade": lacks_grade and has_limit}
         verdict = route
         if route.endswith("_model"):
             verdict = "unsafe" if self.first_failure(Finding(values)) else "safe"

@@ -98,9 +98,14 @@ def test_a_language_model_settles_doubt(fast, server):
     assert server.prompts == []
     stage = safety(fast, llm=server.llm, **ALWAYS_IN_DOUBT)
     assert verdict(stage, INSULT) == "confirmed_unsafe"
-    kind, unanswered = stage(docs(INSULT, KINDNESS, "Something else."))
+    assert verdict(stage, "Something else.") == "no_grade"
+    assert verdict(stage.with_options(max_strong_score="off"), "Something else.") is None
+    kind, unanswered = stage.with_options(off="no_grade")(docs(INSULT, KINDNESS, "Something else."))
     assert (kind.meta["safety_verdict"], kind.meta["safety_strong"]) == ("safe", 0)
     assert (unanswered.meta["safety_verdict"], "safety_strong" in unanswered.meta) == ("review", False)
+    server.answer = lambda prompt: (503, "", {})
+    with pytest.raises(ConnectionError):  # an outage neither drops nor keeps
+        verdict(stage, INSULT)
 
 
 @pytest.mark.heavy
