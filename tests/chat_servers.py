@@ -17,10 +17,24 @@ def completion(text, finish_reason="stop"):
     return 200, {"choices": [{"message": {"content": text}, "finish_reason": finish_reason}]}, {}
 
 
+OUTAGES = {
+    "500": lambda prompt: (500, prompt, {}),
+    "503": lambda prompt: (503, prompt, {}),
+    "403": lambda prompt: (403, prompt, {}),
+    "400": lambda prompt: (400, prompt, {}),
+    "quota": lambda prompt: (429, "insufficient_quota", {}),
+    "not a completion": lambda prompt: (200, "<html>", {}),
+    "hang-up": lambda prompt: None,
+    "time-out": lambda prompt: time.sleep(1.2),
+}
+"""Ways in which a server fails every request. The time-out needs `timeout = 1`."""
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.keys.append(self.headers["Authorization"])
-        self.send(*self.server.listing)
+        if self.server.listing:
+            self.send(*self.server.listing)
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

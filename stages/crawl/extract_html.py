@@ -122,7 +122,7 @@ class extract_html(Step):
             )
         if self.llm is not None and "auto" not in self._extractors:
             raise UsageError(f"{self.name}.llm is asked only by the extractor 'auto'.")
-        self._llm = None if self.llm is None else EndpointStep.inside(self, self.llm)
+        self._llm = None if self.llm is None else EndpointStep.inside(self, self.llm, optional=True)
 
     @property
     def read_ahead(self) -> int:

@@ -11,12 +11,13 @@ CONTROL_TOKEN = re.compile(
     r"<[|｜][^\s<>]{1,40}>|<[^\s<>]{1,40}[|｜]>|<(?:/?s|bos|eos|(?:start|end)_of_turn|/?tool_\w{1,20})>"
     rf"|<</?SYS>>|\[/?(?:INST|SYSTEM_PROMPT|THINK)\]|</?{_REASONING}>|◁/?think▷"
 )
-_FENCE_OR_CONTROL_TOKEN = re.compile(rf"(?i:</?document\b)|{CONTROL_TOKEN.pattern}")
+# Only the first character is matched, since one mark may lie inside another.
+_START_OF_MARK = re.compile(rf"(?=(?i:</?document\b)|{CONTROL_TOKEN.pattern})(.)")
 
 
 def fenced(text: str) -> str:
     """The text between <document> tags. A space breaks each control token in it, and each such tag."""
-    plain = _FENCE_OR_CONTROL_TOKEN.sub(lambda mark: f"{mark[0][0]} {mark[0][1:]}", text)
+    plain = _START_OF_MARK.sub(r"\1 ", text)
     return f"<document>\n{plain}\n</document>"
 
 

@@ -9,6 +9,7 @@ import json
 import os
 import random
 import re
+import sys
 import threading
 import time
 import urllib.request
@@ -17,17 +18,19 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.error import URLError
 from urllib.parse import urlsplit
 
 from shardrun.api import UsageError, suggest
 from shardrun.api.files import read_cached, write_cached
 
-from .replies import Answer, Reply
+from .replies import HUNG_UP, TIMED_OUT, Answer, Reply
 
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 60, 3600  # seconds
 _SHORTEST_SECRET = 8  # local servers take keys such as "EMPTY", which ordinary text may hold
 _PROBE = "Say OK."
+_SHORTEST_REST = 60  # seconds between tries of an optional endpoint that is down
 
 Reader = Callable[[str], str]
 """Picks what is wanted out of a reply's text, or returns "". Nothing else of the reply is cached."""
@@ -92,7 +95,7 @@ class Endpoint:
     def check(self) -> None:
         """Raise UsageError unless the server is there, takes the key and has the model."""
         try:
-            reply = self._send("models")
+            reply = self._list_models()
         except Unavailable as error:
             raise UsageError(f"{error}. Start the server, or correct `endpoint`.") from None
         if reply.status == 401 or 300 <= reply.status < 400:
@@ -105,6 +108,11 @@ class Endpoint:
         if model not in listed and (reply := self._post(_PROBE)).status != 200:  # it may be an alias
             hint = self._printable(suggest(model, listed))
             raise UsageError(f"{self._failure(reply)} The server doesn't list {model!r}. {hint}")
+
+    def _list_models(self) -> Reply:
+        if (reply := self._send("models")).is_missing:
+            raise Unavailable(self._no_answer(reply.body.decode()))
+        return reply
 
     def ask_all(self, prompts: Mapping[str, Reader]) -> dict[str, Answer]:
         """The answer to each prompt, from the cache or from concurrent requests."""
@@ -141,10 +149,8 @@ class Endpoint:
                 reply = self._post(prompt, retries=0)
             if reply.problem_of_text:
                 return Answer("", reply.problem_of_text)
-        if reply.status != 200:
-            raise self._failure(reply)
         if (answer := reply.answer()) is None:
-            raise Unavailable(f"{self.url} answered with something other than a chat completion")
+            raise self._failure(reply)
         has_key = len(self._key) >= _SHORTEST_SECRET and self._key in answer.text
         return Answer("", "refused") if has_key else answer
 
@@ -180,10 +186,16 @@ class Endpoint:
         try:
             with self._opener.open(request, timeout=self._timeout) as response:
                 return Reply(response.status, response.read(), response.headers.get("Retry-After", ""))
+        except URLError as error:  # the request wasn't sent
+            cause = self._printable(str(error.reason))
         except (OSError, HTTPException) as error:
-            cause = self._printable(str(getattr(error, "reason", error)))
+            status = TIMED_OUT if isinstance(error, TimeoutError) else HUNG_UP
+            return Reply(status, self._printable(str(error)).encode())
         # Raised out here so that the first error, which may quote the server, isn't attached.
-        raise Unavailable(f"No answer from {self.url} ({cause})")
+        raise Unavailable(self._no_answer(cause))
+
+    def _no_answer(self, cause: str) -> str:
+        return f"No answer from {self.url} ({cause})"
 
     @property
     def _how_to_resume(self) -> str:
@@ -191,12 +203,16 @@ class Endpoint:
 
     def _failure(self, reply: Reply) -> UsageError:
         """The error to raise for a reply that no document is the cause of."""
+        if reply.is_missing:
+            return Unavailable(self._no_answer(reply.body.decode()) + self._how_to_resume)
+        if reply.status == 200:
+            return Unavailable(f"{self.url} answered with something other than a chat completion.")
         what = f"{self.url} answered HTTP {reply.status}"
         said = f"It said: {self._printable(reply.body.decode(errors='replace'))}"
         if reply.is_out_of_credit:
-            return Unavailable(f"{what}: the quota is used up. Add to it, and run the job again. {said}")
+            return Unavailable(f"{what}: the quota is used up. {said}")
         if reply.is_transient and (wait := reply.seconds_to_wait()) > _LONGEST_RETRY_AFTER:
-            return Unavailable(f"{what}, and asks for a pause of {wait:,.0f} s. Resume later. {said}")
+            return Unavailable(f"{what}, and asks for a pause of {wait:,.0f} s. {said}")
         if reply.is_transient:
             return Unavailable(f"{what}{self._how_to_resume} {said}")
         if reply.status in (401, 403):  # these replies often quote part of the key
@@ -215,3 +231,59 @@ class Endpoint:
         parts = {self._key[start : start + size] for start in range(len(self._key) - size + 1)} - {""}
         words = ("[key]" if any(part in word for part in parts) else word for word in said[:2000].split())
         return "".join(filter(str.isprintable, " ".join(words)))[:300]
+
+
+class OptionalEndpoint(Endpoint):
+    """An endpoint for a stage that can do without answers. An outage is no answer, and fails nothing.
+
+    While the server is down, only a harmless prompt is sent now and then, so the job keeps its speed.
+    Mistakes in the options, such as a wrong key or path, are still raised.
+    """
+
+    _how_to_resume = "."
+
+    def __init__(self, *args: Any, stage: str, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._stage = stage
+        self._next_try: float | None = None  # None while the server is up
+        self._probing = threading.Lock()
+
+    def _list_models(self) -> Reply:
+        return self._send("models")  # a server that took the connection is there, whatever its state
+
+    def _ask(self, prompt: str, read: Reader) -> Answer:
+        try:
+            return super()._ask(prompt, read)
+        except Unavailable:  # this isn't cached, so a resumed job asks again
+            return Answer("", "unavailable")
+
+    def _answer(self, prompt: str) -> Answer:
+        if self._next_try is not None and not self._is_up():
+            raise Unavailable("The server is down")
+        try:
+            return super()._answer(prompt)
+        except Unavailable:
+            self._is_up()
+            raise
+
+    def _failure(self, reply: Reply) -> UsageError:
+        error = super()._failure(reply)
+        return Unavailable(str(error)) if reply.problem_of_text else error
+
+    def _is_up(self) -> bool:
+        """Send the harmless prompt, unless it failed a short while ago. Warn when an outage begins."""
+        with self._probing:
+            if self._next_try is not None and time.monotonic() < self._next_try:
+                return False
+            start = time.monotonic()
+            try:
+                if (reply := self._post(_PROBE, retries=0)).answer() is None:
+                    raise self._failure(reply)
+            except Unavailable as error:
+                if self._next_try is None:
+                    print(f"{self._stage} goes on without answers for now. {error}", file=sys.stderr)
+                now = time.monotonic()
+                self._next_try = now + max(_SHORTEST_REST, 10 * (now - start))  # a time-out is costly
+                return False
+            self._next_try = None
+            return True

@@ -1,5 +1,6 @@
 """What the stages that call a language model share: their options, and two ways to ask."""
 
+import functools
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,18 +32,24 @@ class EndpointStep(Step):
     extra_body: dict[str, Any] = option({}, 'More fields for each request, as in {reasoning_effort = "low"}.')
 
     waits_on_network = True
+    _is_optional = False
 
     @classmethod
-    def inside(cls, owner: Step, options: Mapping[str, Any]) -> Self:
-        """The stage that another one asks about doubtful cases, built from that one's `llm` table."""
+    def inside(cls, owner: Step, options: Mapping[str, Any], optional: bool = False) -> Self:
+        """The stage that `owner` asks about doubtful cases, built from its `llm` table.
+
+        With `optional`, an outage of the endpoint is no answer. Without, it fails the shard.
+        """
         name = f"{owner.name}.llm"
         limits = (limit for rule in cls.rules for limit in (rule.min, rule.max))
         if unused := [key for key in (*Step.__annotations__, *limits) if key in options]:
             raise UsageError(f"{name} takes no {unused[0]!r}: {owner.name} itself decides what is dropped.")
         try:
-            return cls(**{**options, "name": name})
+            step = cls(**{**options, "name": name})
         except UsageError as error:
             raise UsageError(str(error).replace(cls.__name__, name, 1)) from None
+        step._is_optional = optional
+        return step
 
     @property
     def read_ahead(self) -> int:
@@ -70,10 +77,11 @@ class EndpointStep(Step):
         self._endpoint = self._connect(resources.scratch / "answers" if resources.scratch else None)
 
     def _connect(self, cache: Path | None) -> "Endpoint":
-        from .endpoint import Endpoint
+        from .endpoint import Endpoint, OptionalEndpoint
 
+        connect = functools.partial(OptionalEndpoint, stage=self.name) if self._is_optional else Endpoint
         settings = {"model": self.model, "max_tokens": self.max_tokens, "temperature": self.temperature}
-        return Endpoint(
+        return connect(
             self.endpoint,
             {field: value for field, value in settings.items() if value is not None} | self.extra_body,
             key_variable=self.api_key_env,

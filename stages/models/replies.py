@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from .chat_text import after_reasoning
 
-_TRY_AGAIN = {408, 409, 425, 429, *range(500, 600)}
+HUNG_UP, TIMED_OUT = 0, -1  # in place of a status, from a server that took the connection and gave none
+
+_TRY_AGAIN = {HUNG_UP, TIMED_OUT, 408, 409, 425, 429, *range(500, 600)}
 _FINISHED = {None, "stop", "eos", "eos_token"}
 _TOO_LONG = re.compile(
     rb"context[ _](?:length|size|window)|max[_-]model[_-]len|maximum model length|too many tokens in"
@@ -27,8 +29,12 @@ class Answer(NamedTuple):
 
 class Reply(NamedTuple):
     status: int
-    body: bytes
+    body: bytes  # or why the reply is missing
     retry_after: str = ""
+
+    @property
+    def is_missing(self) -> bool:
+        return self.status in (HUNG_UP, TIMED_OUT)
 
     @property
     def is_too_long(self) -> bool:
@@ -52,7 +58,8 @@ class Reply(NamedTuple):
             return "too_long"
         if self.status in (400, 403, 422, 451):
             return "refused"
-        return "server_error" if self.status in (500, 502, 504) else None
+        # Not a time-out: if `timeout` is too short, a brief prompt passes and every document fails.
+        return "server_error" if self.status in (HUNG_UP, 500, 502, 504) else None
 
     def rejects(self, field: str) -> bool:
         """Whether the model doesn't support this field of the request, or its value."""
@@ -65,7 +72,9 @@ class Reply(NamedTuple):
         return mktime_tz(date) - time.time() if date else 0
 
     def answer(self) -> Answer | None:
-        """A chat completion's text, without the model's reasoning. None if the body is something else."""
+        """A chat completion's text, without the model's reasoning. None for any other reply."""
+        if self.status != 200:
+            return None
         try:
             choice = json.loads(self.body)["choices"][0]
             text = after_reasoning(_text_of(choice["message"].get("content") or ""))

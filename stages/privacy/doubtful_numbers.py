@@ -19,6 +19,9 @@ from .regexes import regex
 from .surroundings import Page
 
 MOST_QUESTIONS = 32  # for one document; the rules settle the rest
+MAY_BE_DOUBTFUL = (
+    r"\d(?:\W{0,3}\d){6,}|(?<!\d)\d{1,3}(?:[.．]\d{1,3}){3,}"  # seven digits, or an IPv4 address
+)
 _BEFORE, _AFTER = 200, 100  # characters of context
 _ONLY_A_NUMBER = regex(r"[\d ()./-]+")
 _IS_SURE = {

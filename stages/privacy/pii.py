@@ -26,7 +26,7 @@ from ..models.endpoint_step import EndpointOptions, EndpointStep
 from . import embedded, field_names, links
 from ._scan import fold, scan
 from .credentials import MARKERS
-from .doubtful_numbers import NO_OPINION, Opinion, doubts_in, opinions_on
+from .doubtful_numbers import MAY_BE_DOUBTFUL, NO_OPINION, Opinion, doubts_in, opinions_on
 from .examples import without_examples_in_fences, without_impersonal_emails
 from .redaction import EVERY_FIELD, Match, Redacted, Redactor, Replaced, merged
 from .regexes import compile_all
@@ -49,7 +49,6 @@ OWN_PATTERN = "own_pattern"
 # Deleting a list's items one by one can keep a label within reach of the next for up to this many passes.
 PLAIN_PASSES = 64
 _PLAIN_KEYS_TO_KEEP, _LONGEST_LABEL = 10_000, 24
-_LONG_NUMBER = r"\d(?:[ .()/-]{0,3}\d){6,}"
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:\.0)?")  # a table with gaps holds its integers as floats
 
 
@@ -97,8 +96,8 @@ class pii(Redactor):
         return {name: f"|||{name.upper()}|||" for name in self.patterns} | PLACEHOLDERS
 
     def private_patterns(self) -> Mapping[str, str]:
-        # Reports are masked by the rules, which don't know the number that had a document dropped.
-        return {"number": _LONG_NUMBER} | self.patterns if self.llm and self.mode == "drop" else self.patterns
+        # Reports are masked without the model, and quote text from before this stage.
+        return {"doubtful_number": MAY_BE_DOUBTFUL} | self.patterns if self.llm else self.patterns
 
     def edit_of(self, kind: str) -> str:
         return kind if kind in PLACEHOLDERS else OWN_PATTERN
@@ -118,7 +117,7 @@ class pii(Redactor):
                 ) from None
             if self.edit_of(name) not in self.off:
                 self._patterns[name] = compiled
-        self._llm = None if self.llm is None else EndpointStep.inside(self, self.llm)
+        self._llm = None if self.llm is None else EndpointStep.inside(self, self.llm, optional=True)
 
     @property
     def read_ahead(self) -> int:

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from chat_servers import completion, document_in
+from chat_servers import OUTAGES, completion, document_in
 from shardrun import run
 from shardrun.api import UsageError
 from shardrun.stages import extract_html
@@ -54,6 +54,13 @@ def test_no_answer_leaves_the_verdict_of_auto(server, all_in_doubt, reply):
     server.script = [reply]
     assert text_of(PAGE, llm=server.llm) == text_of(PAGE)
     assert not server.script
+
+
+@pytest.mark.parametrize("outage", ["500", "403", "hang-up"])
+def test_an_outage_leaves_the_verdict_of_auto(server, all_in_doubt, outage):
+    server.answer = OUTAGES[outage]
+    assert text_of(PAGE, llm=server.llm) == text_of(PAGE)
+    assert server.prompts
 
 
 def test_a_page_cannot_add_blocks_or_turns_to_the_question(server, all_in_doubt):

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from chat_servers import completion, document_in
+from chat_servers import OUTAGES, completion, document_in
 from shardrun import Doc, run
-from shardrun.api import Resources
-from shardrun.stages import pii
+from shardrun.api import Resources, UsageError
+from shardrun.stages import gopher_quality, pii
+from shardrun.stages.models import endpoint
 from shardrun.stages.privacy.doubtful_numbers import MOST_QUESTIONS
 from support import assert_adds_up, docs, kept_records, read_bytes, report, write_shard
 
@@ -39,10 +40,47 @@ def test_a_doubtful_number_stays_only_if_the_model_says_so(server, text, number,
         assert scrubbed(server, text, reply) == text.replace(number, placeholder)
 
 
-@pytest.mark.parametrize("status", [400, 403, 500])
+@pytest.mark.parametrize("status", [400, 403, 500, 503])
 def test_a_number_that_the_server_will_not_take_is_scrubbed(server, status):
     server.answer = lambda prompt: (status, {}, {}) if "[[" in prompt else completion("OK")
     assert pii(llm=server.llm | {"retries": 0}).scrub("Jo, 2125550142.") == f"Jo, {PHONE}."
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_in_an_outage_numbers_are_scrubbed_and_the_server_is_left_alone(server, outage, capsys):
+    server.answer = OUTAGES[outage]
+    stage = pii(llm=server.llm | {"retries": 0, "timeout": 1})
+    assert stage.scrub("Jo, 2125550142.") == f"Jo, {PHONE}."
+    sent = len(server.prompts)
+    assert stage.scrub("The gasket 212-555-0142 fits.") == f"The gasket {PHONE} fits."
+    assert len(server.prompts) == sent
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert warning.startswith("pii.llm goes on without answers")
+    assert server.url in warning and "0142" not in warning
+
+
+def test_the_model_is_asked_again_once_the_outage_is_over(server, monkeypatch, tmp_path):
+    stage, text = pii(llm=server.llm).ready(Resources(scratch=tmp_path)), "The gasket 212-555-0142 fits."
+    server.answer = OUTAGES["503"]
+    assert PHONE in stage.scrub(text)
+    server.answer = lambda prompt: completion("other")
+    later = endpoint.time.monotonic() + 3600
+    monkeypatch.setattr(endpoint.time, "monotonic", lambda: later)
+    assert stage.scrub(text) == text
+
+
+def test_a_job_goes_on_if_the_server_hangs_up_on_everything(server, tmp_path):
+    server.listing, server.answer = None, OUTAGES["hang-up"]
+    run(write_shard(tmp_path / "a.jsonl", ["Jo, 2125550142."]), tmp_path / "out", [pii(llm=server.llm)])
+    assert kept_records(tmp_path / "out")[0]["text"] == f"Jo, {PHONE}."
+    assert report(tmp_path / "out")["stages"][0]["labels"]["llm"]["counts"] == {"unavailable": 1}
+
+
+@pytest.mark.parametrize("status", [401, 404, 307])
+def test_a_mistake_in_the_options_is_no_outage(server, status):
+    server.answer = lambda prompt: (status, {}, {})
+    with pytest.raises(UsageError, match=f"HTTP {status}"):
+        pii(llm=server.llm).scrub("Jo, 2125550142.")
 
 
 @pytest.mark.parametrize(
@@ -130,3 +168,11 @@ def test_a_job_leaves_no_trace_of_the_number(server, tmp_path, mode):
     assert report(out)["stages"][0]["labels"]["llm"]["counts"] == {"phone": 1}
     assert not [path for path in out.rglob("*") if path.is_file() and b"2125550142" in read_bytes(path)]
     assert_adds_up(report(out))
+
+
+@pytest.mark.parametrize("number", ["2125550142", "21–25–55–01–42", "3.8.12.40"])
+def test_an_earlier_stage_leaves_no_example_with_the_number(server, tmp_path, number):
+    server.answer = lambda prompt: completion("phone")
+    shard, out = write_shard(tmp_path / "a.jsonl", [f"Jo, {number}, is in."]), tmp_path / "out"
+    run(shard, out, [gopher_quality(), pii(llm=server.llm)])
+    assert not [path for path in out.rglob("*") if path.is_file() and number.encode() in read_bytes(path)]

@@ -39,6 +39,12 @@ def test_the_model_reads_the_start_of_the_text_inside_the_prompt(judge, server):
     assert server.prompts[0].endswith("0, 1, 2, 3, 4, 5.")
 
 
+@pytest.mark.parametrize("token", ["[/INST]", "◁think▷"])
+def test_a_control_token_inside_another_is_broken_too(judge, server, token):
+    judge().scores([f"<|{token}|>"])
+    assert token not in server.prompts[0]
+
+
 def test_a_grade_in_the_reasoning_does_not_count(judge, server):
     server.script = [completion("<think>Answer: 5</think>It is hard to say.")]
     assert judge().scores(["text"]) == [None]

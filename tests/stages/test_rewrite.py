@@ -148,8 +148,9 @@ def test_a_reasoning_model_gets_the_fields_that_it_takes(server):
         texts(stage(server, temperature=0.7), "a")
 
 
-def test_a_text_that_always_breaks_the_server_costs_only_itself(server):
-    server.answer = lambda prompt: (500, {}, {}) if prompt == "b" else completion(prompt.upper())
+@pytest.mark.parametrize("reply", [(500, {}, {}), None])
+def test_a_text_that_always_breaks_the_server_costs_only_itself(server, reply):
+    server.answer = lambda prompt: reply if prompt == "b" else completion(prompt.upper())
     findings = stage(server, retries=1).measure_batch(list(docs("a", "b", "c")))
     assert [finding.labels["outcome"] for finding in findings] == ["rewritten", "server_error", "rewritten"]
 
@@ -177,6 +178,7 @@ def test_retry_after_is_respected(server, as_date):
     ("reply", "error", "message", "requests"),
     [
         ((500, KEY, {}), ConnectionError, "HTTP 500, after 2 retries", 4),
+        (None, ConnectionError, "No answer from .* after 2 retries", 4),
         ((503, "overloaded", {}), ConnectionError, "HTTP 503, after 2 retries.*overloaded", 3),
         ((429, "Quota exceeded per minute", {}), ConnectionError, "after 2 retries.*per minute", 3),
         (
