@@ -45,4 +45,6 @@ def language_warnings(rows: Mapping[str, LanguageRow]) -> list[str]:
     ]
     if not lost or len(rows) < 2:
         return []
-    return [f"Nearly everything was dropped in {some(lost)}. Check that the rules suit each such language."]
+    return [
+        f"Nearly everything was dropped in {some(lost, 3)}. Check that the rules suit each such language."
+    ]

@@ -23,15 +23,17 @@ _FOLDER = "configs"
 _NAME = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}\.ya?ml")
 _MOST_BYTES = 1 << 16  # of one file; the largest has under 4 KiB
 
-# The limits were measured on datatrove's words. These tokenizers find nearly the same ones.
-_TOKENIZERS: dict[str, TokenizerName] = {
-    "de": "spacy-de",
-    "es": "spacy-es",
-    "fr": "spacy-fr",
-    "ru": "spacy-ru",
-    HAN: "spacy-zh",
-    JAPANESE: "spacy-ja",
+# The limits were measured on datatrove's words. Each tokenizer serves the languages and scripts whose words
+# it comes nearest to, and the others keep their usual one.
+_SERVED: dict[TokenizerName, str] = {
+    "spacy-de": "de da hu nn no sv",
+    "spacy-es": "es ast el fi nl pt ro",
+    "spacy-fr": "fr ca it",
+    "spacy-ru": "ru bg cs fa sk uk",
+    "spacy-zh": HAN,
+    "spacy-ja": JAPANESE,
 }
+_TOKENIZERS = {key: name for name, keys in _SERVED.items() for key in keys.split()}
 _DICTIONARY_LANGUAGES = ("th", "lo", "km", "my")
 
 
@@ -113,7 +115,8 @@ class FineWeb2Files:
         yaml = require("yaml", "multilingual")
         name, content = found
         try:
-            file = _parsed(content if isinstance(content, bytes) else content.read_bytes())
+            content = content if isinstance(content, bytes) else content.read_bytes()
+            file = msgspec.json.decode(_as_json(content), type=_File, strict=False)
         except (OSError, yaml.YAMLError, msgspec.ValidationError) as error:
             cause = " ".join(str(error).split())
             raise UsageError(f"Can't read {name} in {self._source}: {cause}") from None
@@ -126,11 +129,11 @@ class FineWeb2Files:
 
 
 @functools.lru_cache(maxsize=4096)
-def _parsed(content: bytes) -> _File:
+def _as_json(content: bytes) -> bytes:
+    """A file as JSON, which is quick to read again, and far smaller to keep than its objects."""
     yaml = require("yaml", "multilingual")
     # This loader leaves every value a string, so that a stop word such as "no" stays one.
-    values = yaml.load(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    return msgspec.convert(values, _File, strict=False)
+    return msgspec.json.encode(yaml.load(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
 
 
 def _listed(path: Path) -> dict[str, dict[str, _Found]]:

@@ -84,8 +84,9 @@ class lang_filter(ProfiledStep):
 
     def prepare(self) -> Iterable[Path]:
         self.load(Resources())
-        for tag in self.all_profiles.tags() if self._checks_of else ():  # so that no file is refused halfway
-            self.all_profiles.find(tag)
+        codes = [parse_language(tag).code for tag in self.langs or () if is_language_tag(tag)]
+        for tag in self.all_profiles.tags(codes) if self._varies else ():
+            self.all_profiles.find(tag)  # so that no file is refused halfway through a job
         return [*self._identifier.files, *self.all_profiles.files.paths()]
 
     def load(self, resources: Resources) -> None:
@@ -96,16 +97,15 @@ class lang_filter(ProfiledStep):
         else:
             self._wanted = {one for tag in self.langs for one in self._named(tag, known)}
         self._wanted_scripts = {one.code for one in self._wanted - known}  # that the model doesn't name
-        self._checks_of = functools.cache(self._checks_in) if self.varying_limits() else None
+        self._varies, self._checks_of = bool(self.varying_limits()), functools.cache(self._checks_in)
 
     def _named(self, tag: str, known: set[Language]) -> list[Language]:
         code, script = parse_language(tag)
         scripts = [language for language in known if language.code == code]
         if named := [language for language in scripts if script in (None, language.script)]:
             return named
-        if (
-            Language(code) in known and script in TOLD_BY_LETTERS
-        ):  # the model names no scripts, so the text must show it
+        # If the model names no scripts, the text must show which it is in.
+        if Language(code) in known and script in TOLD_BY_LETTERS:
             return [Language(code, None if self.all_profiles.scripts(code) == [script] else script)]
         codes = sorted({language.code for language in self._identifier.languages})
         if scripts:
@@ -140,8 +140,8 @@ class lang_filter(ProfiledStep):
         is_wanted = language in self._wanted or (
             language.code in self._wanted_scripts and Language(language.code, script_of(text)) in self._wanted
         )
-        checks = self._checks_of(language) if self._checks_of else self.checks
-        if checks is None and self._checks_of:
+        checks = self._checks_of(language) if self._varies else self.checks
+        if checks is None:
             checks = self._checks_of(Language(language.code, script_of(text)))
         return Finding(
             {"other_language": not is_wanted, "confidence": confidence},

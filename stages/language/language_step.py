@@ -97,7 +97,10 @@ class LanguageStep(ProfiledStep):
     def after(self, earlier: Sequence[Step]) -> Self:
         given = (step.language_for(self) for step in reversed(earlier) if isinstance(step, ProfiledStep))
         language = next(filter(None, given), self.language)
-        return self if language == self.language else self.with_options(language=language)
+        if language == self.language:
+            return self
+        step = self.with_options(language=language)
+        return self if not step.varies and step.profile == self.profile else step  # as for "eng"
 
     def prepare(self) -> Iterable[Path]:
         self.ready()  # names a missing extra early, and lets forked workers share the tables

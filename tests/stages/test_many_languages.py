@@ -98,6 +98,11 @@ def test_one_kept_language_sets_the_rules_unless_a_stage_names_its_own():
     assert (stages["gopher_quality"].min_alpha_words, stages["c4_quality"].language) == (0.65, "fr")
 
 
+def test_another_spelling_of_english_changes_no_later_stage():
+    chain, english = Recipe.load("web").changed(["lang_filter.langs=eng"]).build(), Recipe.load("web").build()
+    assert repr(chain[2:]) == repr(english[2:])
+
+
 def test_composed_stages_follow_the_language_but_the_basic_chain_stays_english():
     both = [TEXTS["en"], TEXTS["de"]]
     chain = compose(compose(lang_filter(langs=["en", "de"], model="langid")), gopher_quality)
