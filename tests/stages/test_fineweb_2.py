@@ -13,7 +13,8 @@ from shardrun.stages import fineweb_quality, gopher_quality, gopher_repetition, 
 from shardrun.stages.language import fineweb_2_files
 from shardrun.stages.language.language_codes import parse_language
 from shardrun.stages.language.profiles import Profiles
-from support import cli, docs, kept_records, report, verdict, write_shard
+from shardrun.stages.text.tokenizers import analyzer_for
+from support import cli, docs, kept_records, read_records, report, verdict, write_shard
 
 yaml = pytest.importorskip("yaml")
 for module in ("rjieba", "icu4py", "ftfy"):
@@ -207,6 +208,17 @@ def test_every_published_file_loads_under_its_own_name(data, tmp_path):
 def test_the_tokens_are_spacy_s(tokenizer, text, tokens):
     stage = gopher_quality(language="de", languages={"de": {"tokenizer": tokenizer}}).ready()
     assert list(stage.analyze(next(docs(text))).tokens) == tokens.split()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("code", ["de", "es", "fr", "ru"])
+def test_on_web_text_there_are_as_many_tokens_as_spacy_finds(code, data):
+    tokenize = pytest.importorskip("spacy").blank(code).tokenizer
+    analyze = analyzer_for(f"spacy-{code}", "")
+    texts = [record["text"] for record in read_records(data / "multilingual" / f"{code}.jsonl.zst")]
+    theirs = [sum(not token.is_space for token in tokenize(text)) for text in texts]
+    ours = [len(analyze(doc).tokens) for doc in docs(*texts)]
+    assert sum(abs(one - other) for one, other in zip(ours, theirs, strict=True)) < 0.003 * sum(theirs)
 
 
 @pytest.mark.parametrize(
