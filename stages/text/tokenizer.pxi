@@ -23,6 +23,11 @@ cdef struct Cached:
     uint8_t unused[11]
 
 
+# One cache serves all tokenizers, so that more languages take no more room. Each salts its keys.
+cdef Block cache_block = allocate((CACHE_SLOTS + 1) * sizeof(Cached), zeroed=True)
+cdef Cached* cache = <Cached*>((<size_t>cache_block.data + 63) // 64 * 64)
+
+
 @cython.final
 @cython.internal
 @cython.no_gc
@@ -81,7 +86,7 @@ cdef class Chunk:
 
 @cython.final
 cdef class Tokenizer:
-    """The rules for one kind of text, and a fixed-size cache of the chunks that they have split.
+    """The rules for one kind of text.
 
     `classify` gives a character's traits. A special case is the tuple of its tokens. A unit comes off a
     number that it follows. `segment` puts spaces between the words of a script that has none. Of the
@@ -92,9 +97,9 @@ cdef class Tokenizer:
     cdef WordTable specials, units, hyphenated
     cdef Sieve special_words  # the special cases that look plain, without their marks
     cdef uint8_t plain_traits[128]  # of a plain word or its mark, by the first byte
-    cdef Block traits_block, cache_block
+    cdef Block traits_block
     cdef uint32_t* traits
-    cdef Cached* cache
+    cdef uint64_t salt
 
     def __cinit__(self, classify, special_cases=(), units=(), segment=None, hyphenated=()):
         cdef Chunk chunk = Chunk()
@@ -105,8 +110,7 @@ cdef class Tokenizer:
         self.specials, self.units, self.hyphenated = WordTable(), WordTable(), WordTable()
         self.traits_block = allocate(CODE_POINTS * sizeof(uint32_t), zeroed=True)
         self.traits = <uint32_t*>self.traits_block.data
-        self.cache_block = allocate((CACHE_SLOTS + 1) * sizeof(Cached), zeroed=True)
-        self.cache = <Cached*>((<size_t>self.cache_block.data + 63) // 64 * 64)
+        self.salt = int.from_bytes(os.urandom(8), "little")
         for code in range(0x80):
             self.plain_traits[code] = <uint8_t>self.traits_of(code) | STARTS_WORD * is_letter(code)
         for unit in units:

@@ -126,8 +126,8 @@ cdef class Tokens:
 
     cdef inline bint add_cached(self, Tokenizer tokenizer, const uint8_t* data, Py_ssize_t size) noexcept:
         """Add the tokens of a short chunk, if the cache has them."""
-        cdef uint64_t key = hash_short(data, size)
-        cdef Cached* cached = &tokenizer.cache[key % CACHE_SLOTS]
+        cdef uint64_t key = hash_short(data, size) ^ tokenizer.salt
+        cdef Cached* cached = &cache[key % CACHE_SLOTS]
         cdef Py_ssize_t count = self.count
         if cached.key != key:
             return False
@@ -150,7 +150,7 @@ cdef class Tokens:
         for index in range(first, self.count):
             self.keys[index] = hash_bytes(data + self.size(first, index), self.size(index, index + 1))
         if size <= CACHED_BYTES and self.count - first <= CACHED_TOKENS:
-            self.remember(tokenizer, hash_short(data, size), first, self.count)
+            self.remember(hash_short(data, size) ^ tokenizer.salt, first, self.count)
         return size
 
     cdef Py_ssize_t append(self, Chunk chunk, Py_ssize_t count) noexcept:
@@ -167,8 +167,8 @@ cdef class Tokens:
                 traits = 0
         return count
 
-    cdef void remember(self, Tokenizer tokenizer, uint64_t key, Py_ssize_t first, Py_ssize_t end) noexcept:
-        cdef Cached* cached = &tokenizer.cache[key % CACHE_SLOTS]
+    cdef void remember(self, uint64_t key, Py_ssize_t first, Py_ssize_t end) noexcept:
+        cdef Cached* cached = &cache[key % CACHE_SLOTS]
         cdef Py_ssize_t index
         cached.key, cached.count = key, end - first
         for index in range(end - first):
@@ -324,7 +324,7 @@ cdef Py_ssize_t warm_cache(
             first += is_blank(text.data[first])
             size = base + lowest_bit(after | <uint64_t>1 << 63) - first
             size += not is_blank(text.data[first + size])
-            prefetch(&tokenizer.cache[hash_short(text.data + first, size & 15) % CACHE_SLOTS])
+            prefetch(&cache[(hash_short(text.data + first, size & 15) ^ tokenizer.salt) % CACHE_SLOTS])
             odd &= after | -after
     return start + 4 * SLAB
 

@@ -1,11 +1,13 @@
 """Tokens, lines and n-grams, through FineWeb's four filters."""
 
 import functools
+import typing
 
 from checks import measure, stage
 from inputs import TEXT_SEEDS, Input, large_texts
 
 from shardrun.stages.text.analysis import Analysis, LineEdit
+from shardrun.stages.text.tokenizers import TokenizerName, analyzer_for
 
 SEEDS = TEXT_SEEDS
 large = functools.partial(large_texts, "[1]", "[1", "a.", "a@", "a-", ":)", "1km", "a\r", " \n", "中")
@@ -14,7 +16,7 @@ large = functools.partial(large_texts, "[1]", "[1", "a.", "a@", "a-", ":)", "1km
 def check(data: bytes) -> None:
     given = Input(data)
     text = given.text()
-    language = given.pick(("en", "en", "en", "en", "de", "el", "ja", "zh", "tha_Thai", "bod_Tibt"))
+    language = given.pick(("en", "en", "en", "en", "de", "el", "ja", "zh"))
     c4 = stage(
         "c4_quality",
         language=language,
@@ -37,3 +39,6 @@ def check(data: bytes) -> None:
         Analysis(edited, analysis.tokenizer).tokens
     )
     measure(stage("fineweb_quality", language=language), edited)
+
+    other = Analysis(text, analyzer_for(given.pick(typing.get_args(TokenizerName)), "").tokenizer)
+    assert list(filter(str.isalnum, "".join(other.tokens))) == list(filter(str.isalnum, text))
