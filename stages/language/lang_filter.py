@@ -8,6 +8,7 @@ from shardrun.api import Doc, File, Finding, Label, Positive, Resources, Rule, S
 from shardrun.api.rules import Check
 
 from ..text.scripts import LATIN, TOLD_BY_LETTERS, script_of
+from ..text.segmenters import has_segmenters
 from .identifier import open_identifier
 from .language_codes import AUTO, Language, is_language_tag, parse_language, tags_in
 from .language_step import LanguageStep, ProfiledStep
@@ -16,6 +17,8 @@ from .vote import UNDETERMINED
 _NO_GUESS = (Language(UNDETERMINED), 0.0)
 _NO_LANGUAGE = "zxx"  # a model's label for text such as code or rows of figures
 _LISTED_LANGUAGES = 30
+_BIBLICAL_HEBREW = "hbo"
+_IN_HEBREW_SCRIPT = frozenset((_BIBLICAL_HEBREW, "he", "yi"))
 _VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7]")
 
 
@@ -38,7 +41,7 @@ class lang_filter(ProfiledStep):
         None, "The default for `langs`: de, de,zh or auto. If it isn't English, `model` defaults to langid."
     )
     ignore_vowel_points: bool = option(
-        False, "Read Hebrew without them. The default is true if langid is to keep Hebrew."
+        False, "Identify Hebrew script without its vowel points. The default is true with langid."
     )
     stop_when_sure: bool = option(
         False, "Read 300 characters first, and no more if they give 0.999. The default is true with langid."
@@ -62,10 +65,10 @@ class lang_filter(ProfiledStep):
             model = "stopwords" if parse_language(self.language).code == "en" else "langid"
             defaults |= {"langs": tags_in(self.language) or None, "model": model}
         chosen = {"langs": self.langs, "model": self.model} | defaults | self.given
-        # langid takes any pointed Hebrew for Biblical.
-        keeps_hebrew = any(parse_language(tag).code == "he" for tag in chosen["langs"] or ["he"])
         is_langid = chosen["model"] == "langid"
-        return defaults | {"ignore_vowel_points": is_langid and keeps_hebrew, "stop_when_sure": is_langid}
+        # langid takes any Hebrew with vowel points for Biblical Hebrew.
+        ignores_points = is_langid and _BIBLICAL_HEBREW not in (chosen["langs"] or ())
+        return defaults | {"ignore_vowel_points": ignores_points, "stop_when_sure": is_langid}
 
     def validate(self) -> None:
         if self.langs == ():
@@ -74,13 +77,17 @@ class lang_filter(ProfiledStep):
             self.load(Resources())
 
     def language_for(self, later: LanguageStep) -> str | None:
-        """What it keeps, unless the later stage was given another language than this one was."""
+        """The languages kept, unless the later stage was given another `language` than this stage was."""
         if later.given.get("language", self.language) != self.language:
             return None
-        keeps_any = not self.drop or "other_language" in self.off
-        if keeps_any or self.langs is None or not all(map(is_language_tag, self.langs)):
+        drops_others = self.drop and "other_language" not in self.off
+        if drops_others and self.langs:
+            return ",".join(self.langs) if all(map(is_language_tag, self.langs)) else AUTO
+        if self.language == AUTO:
             return AUTO
-        return ",".join(self.langs)
+        # Any language gets through. Its own rules need a model that can name it, and its segmenter.
+        can_name_any = self.model != "stopwords" or len(self.langs or ()) > 1
+        return AUTO if can_name_any and has_segmenters() else None
 
     def prepare(self) -> Iterable[Path]:
         self.load(Resources())
@@ -126,8 +133,10 @@ class lang_filter(ProfiledStep):
         return self.with_options(min_conf=least).checks
 
     def measure(self, doc: Doc) -> Finding:
-        text = _VOWEL_POINTS.sub("", doc.text) if self.ignore_vowel_points else doc.text
+        text = doc.text
         ranking = self._identifier.rank(text, self.top_k)
+        if ranking and ranking[0][0].code in _IN_HEBREW_SCRIPT and self.ignore_vowel_points:
+            ranking = self._identifier.rank(_VOWEL_POINTS.sub("", text), self.top_k)
         language, confidence = ranking[0] if ranking else _NO_GUESS
         notes: dict[str, Any] = {"lang": language.code, "lang_conf": confidence}
         if language.script:

@@ -117,12 +117,15 @@ class LanguageStep(ProfiledStep):
 
     def load(self, resources: Resources) -> None:
         self.analyze = analyzer_for(self.profile.tokenizer, self.profile.sentence_marks)
+        self._served_scripts: tuple[str | None, ...] = ()  # `self.profile` is for these
+        if not self.varies:  # a model may still name another script, as in hin_Latn
+            self._served_scripts = (None, *self.all_profiles.scripts(checked_language(self._tags[0]).code))
         self._copy_for = functools.lru_cache(_MOST_COPIES)(
             lambda language: self._in_language(language.tag).ready(resources)
         )
 
     def measure(self, doc: Doc) -> Finding:
-        if not self.varies:
+        if doc.meta.get("lang_script") in self._served_scripts:
             return self.measure_in_language(doc)
         language = self._language_of(doc)
         step = self._copy_for(language)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from shardrun.api import require
+from shardrun.api import UsageError, require
 
 Segmenter = Callable[[str], str]
 
@@ -33,7 +33,16 @@ _JAPANESE_ENDINGS = (
 
 def require_segmenters() -> None:
     """Name the extra if it is missing, for a job that may meet any script."""
-    chinese(), icu()
+    chinese()
+    icu()
+
+
+def has_segmenters() -> bool:
+    try:
+        require_segmenters()
+    except UsageError:
+        return False
+    return True
 
 
 def chinese() -> Segmenter:

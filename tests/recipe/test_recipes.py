@@ -91,6 +91,15 @@ def test_a_printed_recipe_is_the_builtin_one(tmp_path, name):
     assert list(map(repr, copy.build())) == list(map(repr, builtin.build()))
 
 
+@pytest.mark.parametrize("name", builtin_recipes())
+def test_building_a_recipe_opens_no_socket(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHARDRUN_CACHE", str(tmp_path))
+    for function in ("socket.socket.connect", "socket.getaddrinfo"):
+        monkeypatch.setattr(function, lambda *args, **options: pytest.fail(f"{name} used the network"))
+    for language in (None, "zh"):
+        assert Recipe.load(name).changed(language=language).build()
+
+
 def test_every_stage_is_listed_and_described():
     listed = cli("stages").stdout
     for name, stage in builtin_stages().items():

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import shardrun
+from fasttext_support import write_keyword_model
 from shardrun import UsageError, compose, run
 from shardrun.recipe.recipe import Recipe
 from shardrun.stages import (
@@ -252,6 +253,36 @@ def test_only_a_job_that_may_need_a_segmenter_asks_for_the_extra(monkeypatch):
     assert not gopher_quality(language="en,de").prepare()
     with pytest.raises(UsageError, match="'multilingual' extra"):
         gopher_quality(language="auto").prepare()
+
+
+LABELLING = ["lang_filter.drop=false", "lang_filter.langs=off", 'lang_filter.off=["other_language"]']
+
+
+@pytest.mark.parametrize("setting", LABELLING)
+def test_letting_any_language_through_needs_no_extra(setting, monkeypatch):
+    def kept(recipe):
+        return list(shardrun.clean([TEXTS["en"], TEXTS["de"], TEXTS["zh"]], recipe=recipe, set=[setting]))
+
+    assert kept("web") == [TEXTS["en"], TEXTS["de"], TEXTS["zh"]]
+    assert kept("basic") == [TEXTS["en"]]
+    monkeypatch.setitem(sys.modules, "rjieba", None)
+    assert kept("web") == kept("basic") == [TEXTS["en"]]
+
+
+def test_a_script_that_the_model_names_counts_in_a_job_for_one_language(tmp_path):
+    model = write_keyword_model(tmp_path / "model.bin", {"hin_Latn": "Fluss", "hin_Deva": "नदी"})
+    for language in ("hi", "auto"):
+        chain = compose(lang_filter(language=language, model=model, min_conf=0), gopher_quality)
+        assert [doc.meta["lang_script"] for doc in chain(docs(TEXTS["de"]))] == ["Latn"]
+
+
+def test_vowel_points_give_the_same_label_whichever_languages_are_kept():
+    quoting = f"{TEXTS['en'][:90]} הַיֶּלֶד הָלַךְ אֶל הַנָּמֵל בַּבֹּקֶר"
+    yiddish = "אַ ייִנגל איז געגאַנגען צום האַפֿן אין דער פֿרי, און דערנאָך איז ער געפֿאָרן מיט זײַנע פֿרײַנד אין שטאָט."
+    for text in (quoting, yiddish):
+        (doc,) = lang_filter(language="auto", min_conf=0)(docs(text))
+        alone = lang_filter(language=doc.meta["lang"], model="langid", min_conf=0)
+        assert list(alone(docs(text))) == [doc]
 
 
 def test_the_reports_point_out_a_language_that_loses_nearly_everything(tmp_path):
