@@ -1,7 +1,7 @@
 """Train the same small language model on each corpus, and score it on your evaluation text.
 
 The model is a trigram model, so this is a cheap signal. It rewards likeness to the evaluation text, and is
-not known to rank corpora as large models do. Of a large corpus, only the starts of some shards are read.
+not known to rank corpora as large models do. Of a large corpus, only a part is read.
 
 examples:
   shardrun compare out/ looser/ --eval benchmarks/

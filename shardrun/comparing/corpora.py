@@ -1,11 +1,13 @@
-"""Reads a bounded amount of a corpus of any size: the starts of some of its shards."""
+"""Draws a bounded amount of text from a corpus of any size, in bounded time."""
 
-import functools
+import heapq
 import os
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from shardrun.api import UsageError
+from xxhash import xxh3_64_intdigest
+
+from shardrun.api import Doc, UsageError
 from shardrun.formats.readers.base import Rejected, Row, Shard
 from shardrun.job import Settings
 from shardrun.output.folder import PACK_RECORD, OutputFolder
@@ -14,10 +16,13 @@ from shardrun.plan.inputs import Wanted, find_inputs
 from shardrun.plan.pages import first_with_pages
 from shardrun.reading import read_shard
 from shardrun.storage import locate, storage_for
-from shardrun.terminal import tell
+from shardrun.terminal import one_line, tell
 
 _LEAST_SHARDS, _MOST_SHARDS = 48, 1000  # to open
-_BYTES_PER_ROW = 100  # the least that a row counts for, so that very short ones can't take long
+# The least that a row counts for when it is drawn and when it is scanned, so that short ones can't take long.
+_BYTES_PER_ROW, _SCAN_BYTES_PER_ROW = 100, 500
+_SLOW_SUFFIXES, _SLOWNESS = (".xz", ".bz2"), 8  # so much less is scanned of these
+_NEAR_ROWS = 1000
 
 
 class Corpus:
@@ -38,27 +43,65 @@ class Corpus:
         if pages := first_with_pages(self._shards[:_MOST_SHARDS], self._settings):
             raise UsageError(f"{pages} has HTML pages. Extract their text with `shardrun run` first.")
 
-    def texts(self, amount: int, seed: int) -> list[str]:
-        """Read about `amount` bytes of text, or all that there is. Larger shards give more."""
-        weights = _choose_shards(self._shards, amount, seed)
-        read = functools.partial(self._start_of, amount / (sum(weight for _, weight in weights) or 1))
-        heads = storage_for(weights[0][0].path).map(read, weights) if weights else ()
-        return [text for head in heads for text in head]
+    def texts(self, amount: int, to_scan: int, seed: int) -> list[str]:
+        """Draw about `amount` bytes of text at random, or all that there is, from `to_scan` bytes at most.
 
-    def _start_of(self, bytes_per_weight: float, weighted: tuple[Shard, float]) -> list[str]:
-        shard, amount = weighted[0], int(bytes_per_weight * weighted[1]) + 1
-        docs = read_shard(shard, self._settings, functools.partial(_first_rows, amount))
-        if texts := [doc.text for doc in docs]:  # the last is cut, or small shares would be too large
-            texts[-1] = texts[-1][: amount - sum(map(len, texts[:-1]))]
+        Larger shards give more. A shard that is larger than its share of `to_scan` is read from its start.
+        """
+        weights = _choose_shards(self._shards, amount, seed)
+        total = sum(weight for _, weight in weights) or 1
+        unfinished: list[Shard] = []
+
+        def draw(weighted: tuple[Shard, float]) -> list[str]:
+            shard, share = weighted[0], weighted[1] / total
+            budget = max(amount, to_scan // (_SLOWNESS if shard.path.endswith(_SLOW_SUFFIXES) else 1)) * share
+
+            def within_budget(rows: Iterator[Row]) -> Iterator[Row]:
+                yield from _first_rows(rows, budget)
+                if next(rows, None):
+                    unfinished.append(shard)
+
+            return _drawn(read_shard(shard, self._settings, within_budget), int(amount * share) + 1, seed)
+
+        drawn = storage_for(weights[0][0].path).map(draw, weights) if weights else ()
+        texts = [text for own in drawn for text in own]
+        if unfinished:
+            tell(
+                f"Warning: {one_line(self.name)} is too large to read to the ends of its shards. If they are "
+                "sorted, its figure is biased: shuffle it with `shardrun pack` first."
+            )
         return texts
 
 
-def _first_rows(amount: int, rows: Iterator[Row]) -> Iterator[Row]:
+def _first_rows(rows: Iterator[Row], budget: float) -> Iterator[Row]:
     for row in rows:
         yield row
         size = 0 if isinstance(row, Rejected) else len(row.text.encode(errors="replace"))
-        if (amount := amount - max(size, _BYTES_PER_ROW)) <= 0:
+        if (budget := budget - max(size, _SCAN_BYTES_PER_ROW)) <= 0:
             return
+
+
+def _drawn(docs: Iterable[Doc], amount: int, seed: int) -> list[str]:
+    """Keep the `amount` bytes of text that have the highest hashes, in one pass.
+
+    Copies that lie near each other have one hash, so that they stay copies. Distant ones don't, or a
+    text with very many copies would fill the sample or miss it.
+    """
+    heap, held = list[tuple[int, bytes]](), 0
+    for number, doc in enumerate(docs):
+        text = doc.text.encode(errors="replace")
+        heapq.heappush(heap, (xxh3_64_intdigest(text, hash((seed, number // _NEAR_ROWS)) % 2**64), text))
+        held += _size(text)
+        while held - _size(heap[0][1]) >= amount:
+            held -= _size(heapq.heappop(heap)[1])
+    texts = [text for _, text in heap]
+    if held > amount:  # the lowest is cut, or small shares would be too large
+        texts[0] = texts[0][: amount - held]
+    return [text.decode(errors="ignore") for text in texts]
+
+
+def _size(text: bytes) -> int:
+    return max(len(text), _BYTES_PER_ROW)
 
 
 def _choose_shards(shards: Sequence[Shard], amount: int, seed: int) -> list[tuple[Shard, float]]:

@@ -14,6 +14,7 @@ CAVEAT = (
     "This is a cheap signal from a trigram model. It rewards likeness to the evaluation text, "
     "and is not known to rank corpora as large models do."
 )
+Verdict = Literal["better", "worse", "unclear"]
 
 
 class Resemblance(Struct):
@@ -33,7 +34,7 @@ class Score(Struct):
     low: float
     high: float
     samples: list[float]
-    documents: int  # that were read, which for a large corpus isn't all
+    documents: int  # that were drawn, which for a large corpus isn't all
     overlapping: int  # those of them that were left out, for overlap with the evaluation text
     resemblance: Resemblance | None = None
 
@@ -46,7 +47,7 @@ class Difference(Struct):
     change: float
     low: float
     high: float
-    verdict: Literal["better", "worse", "unclear"]  # on the second
+    verdict: Verdict  # on the second
 
     def in_words(self) -> str:
         if self.verdict == "unclear":
@@ -84,10 +85,10 @@ class CorpusComparison(Struct):
 
     def _blocks(self) -> Iterator[str]:
         yield (
-            f"{len(self.corpora[0].samples)} models for each corpus, on {self.sample_bytes:,} bytes each, "
+            f"The mean of {len(self.corpora[0].samples)} models for each corpus, on {self.sample_bytes:,} bytes each, "
             f"scored on {plural(self.evaluation_examples, 'example')}. Lower is better."
         )
-        header = ["Corpus", "", "bits per byte", "95% interval", "documents read", "overlap, left out"]
+        header = ["Corpus", "", "bits per byte", "95% interval", "documents drawn", "overlap, left out"]
         yield aligned(TextTable("", header, list(map(_score_row, self.corpora))))
         yield "\n".join(one_line(pair.in_words()) for pair in self.differences)
         if rows := [_resemblance_row(one.name, one.resemblance) for one in self.corpora if one.resemblance]:

@@ -12,10 +12,11 @@ from shardrun.stages.dedup.shingling import shingles
 
 SAMPLES = 10
 _SHINGLE_WORDS = 8
-_EXCERPT_BYTES = 4000
+_PIECE_BYTES, _EXCERPT_BYTES = 500, 4000
 _KEYS = 1 << 64
+_KEY_STEP = 0x9E3779B97F4A7C15  # _KEYS over the golden ratio, whose multiples are evenly spread
 
-Sample = list[bytes]  # documents; the first and the last may be cut
+Sample = list[bytes]  # documents or pieces; the first and the last may be cut
 
 
 def normalized(text: str) -> bytes:
@@ -39,14 +40,27 @@ class Document(NamedTuple):
         lowest = np.frombuffer(hashes, np.uint64).min().tobytes() if hashes else content
         return cls(xxh3_64_intdigest(lowest, seed % _KEYS), content)
 
+    def pieces(self) -> list["Document"]:
+        """Cut the text before spaces into pieces of about one size, whose keys are spread over the samples."""
+        pieces, start = list[Document](), 0
+        while start < len(self.text):
+            end = start + _PIECE_BYTES
+            end = max(end, self.text.find(b" ", end, end + _PIECE_BYTES))
+            pieces.append(Document((self.key + len(pieces) * _KEY_STEP) % _KEYS, self.text[start:end]))
+            start = end
+        return pieces
+
 
 class Shuffled:
-    """A corpus's documents end to end, in the order of their keys."""
+    """A corpus's documents, or their pieces, end to end, in the order of their keys."""
 
     def __init__(self, documents: Iterable[Document]) -> None:
         self._documents = sorted(document for document in documents if document.text)
         self._starts = list(itertools.accumulate((len(text) for _, text in self._documents), initial=0))
         self.bytes = self._starts[-1]
+
+    def in_pieces(self) -> "Shuffled":
+        return Shuffled(piece for document in self._documents for piece in document.pieces())
 
     def samples(self, size: int) -> list[Sample]:
         """Take SAMPLES samples of `size` bytes. The corpus must hold that much."""

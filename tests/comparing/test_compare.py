@@ -158,9 +158,46 @@ def test_a_large_corpus_is_read_in_part_and_in_proportion(tmp_path):
         write_shard(tmp_path / f"small-{number}.jsonl", ["low " * 50] * 10)
     with (tmp_path / "big.jsonl").open("a") as file:
         file.write("not JSON\n" * 10)  # never reached
-    texts = Corpus(tmp_path, None).texts(100_000, seed=0)
+    texts = Corpus(tmp_path, None).texts(100_000, 400_000, seed=0)
     assert 100_000 <= sum(map(len, texts)) < 101_000
     assert sum(len(text) for text in texts if text[0] == "b") / 100_000 == pytest.approx(0.75, abs=0.06)
+
+
+def test_a_sorted_shard_is_drawn_from_end_to_end(tmp_path, capsys):
+    path = write_shard(tmp_path / "sorted.jsonl", [f"{number} {'word ' * 100}" for number in range(4000)])
+    numbers = [int(text.split()[0]) for text in Corpus(path, None).texts(200_000, 10**7, seed=0) if text]
+    assert np.histogram(numbers, 4, (0, 4000))[0] / len(numbers) == pytest.approx([0.25] * 4, abs=0.07)
+    assert not capsys.readouterr().err
+    Corpus(path, None).texts(200_000, 10**6, seed=0)
+    assert "If they are sorted" in capsys.readouterr().err
+
+
+def test_neighbouring_copies_are_drawn_together(tmp_path):
+    path = write_shard(tmp_path / "copies.jsonl", [text for text in chain_texts(1, 500) for _ in range(4)])
+    texts = Corpus(path, None).texts(50_000, 10**7, seed=0)
+    assert len(texts) > 3.5 * len(set(texts)) > 0
+
+
+def test_the_length_of_documents_does_not_count(tmp_path):
+    """Both corpora have the same text on 20 topics: in short documents, or in one for each topic."""
+    topics = [
+        [text.replace(" ", f" {WORDS[topic]}").partition(" ")[2] for text in texts]
+        for topic, texts in enumerate(chain_texts(topic, 43) for topic in range(20))
+    ]
+    evaluation = Evaluation(write_shard(tmp_path / "eval.jsonl", [t for texts in topics for t in texts[:3]]))
+    corpora = {
+        "short": [text for texts in topics for text in texts[3:]],
+        "long": [" ".join(texts[3:]) for texts in topics],
+    }
+    (difference,) = compare_texts(corpora, evaluation).differences
+    assert difference.verdict == "unclear" and abs(difference.change) < 0.03
+
+
+@given(st.text("ab 中", max_size=3000) | st.text("ab 中").map(lambda text: text * 200))
+def test_pieces_lose_nothing(text):
+    document = Document.of(text, 0)
+    assert b"".join(piece.text for piece in document.pieces()) == document.text
+    assert all(len(piece.text) < 1000 for piece in document.pieces())
 
 
 def test_the_amount_of_training_is_bounded(evaluation, monkeypatch):
