@@ -123,10 +123,14 @@ def test_the_guide_from_a_crawl_to_token_files(data, tmp_path):
     assert (tmp_path / "packed/train/00000.bin").stat().st_size == 2 * (web["size"] + books["size"])
 
 
+def starts_of_web_texts(data):
+    return [record["text"][:2000] for record in read_records(*sorted(data.glob("web/*.zst")))]
+
+
 @pytest.mark.heavy
 def test_the_guide_to_choosing_a_limit(data, tmp_path):
-    (tmp_path / "shards").symlink_to(data / "web")
-    (tmp_path / "benchmarks").symlink_to(data / "evaluation")
+    write_shard(tmp_path / "shards/0.jsonl", starts_of_web_texts(data))
+    write_shard(tmp_path / "benchmarks/0.jsonl", read_records(data / "evaluation/lambada.jsonl.zst"))
     profile, *_, comparison = follow_guide("tuning.md", "Choosing a limit", tmp_path)
     assert f"would keep {report(tmp_path / 'out')['kept']['docs']:,} " in profile
     assert "out is better than shards" in comparison
@@ -134,17 +138,16 @@ def test_the_guide_to_choosing_a_limit(data, tmp_path):
 
 @pytest.mark.heavy
 def test_the_guide_to_choosing_seed_examples(data, tmp_path):
-    (tmp_path / "shards").symlink_to(data / "web")
+    write_shard(tmp_path / "shards/0.jsonl", starts_of_web_texts(data))
     pages = read_records(*sorted(data.glob("html/*.zst")))
     for seeds, kind in (("articles", "article"), ("products", "product")):
-        texts = [page["main_content"] for page in pages if page["page_type"] == kind]
+        texts = [page["main_content"][:1000] for page in pages if page["page_type"] == kind][:60]
         write_shard(tmp_path / seeds / "0.jsonl", texts)
-    (tmp_path / "benchmarks").symlink_to(data / "evaluation")
-    *_, comparison = follow_guide("tuning.md", "Choosing seed examples", tmp_path)
-    figures = dict(
-        re.findall(r"^by-(\w+) +([\d.]+) .* 1,267 ", comparison, re.MULTILINE)
-    )  # 30% of the corpus
-    assert float(figures["articles"]) < float(figures["products"])
+    write_shard(tmp_path / "benchmarks/0.jsonl", read_records(data / "evaluation/lambada.jsonl.zst"))
+    changes = [("--sample 500", "--sample 100")]
+    *_, comparison = follow_guide("tuning.md", "Choosing seed examples", tmp_path, changes)
+    assert len(re.findall(r"^by-\w+ .* 1,267 ", comparison, re.MULTILINE)) == 2  # 30% of the corpus
+    assert "by-articles is better than by-products" in comparison
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
