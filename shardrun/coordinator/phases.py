@@ -126,7 +126,8 @@ class PhaseRunner:
             return follow_up(task, result)
 
         self._start_pool()
-        self._dispatcher.run(tasks, unless_corrupt, Progress(name, size, self._show_progress))
+        progress = Progress(name, size, self._show_progress, drops=not self.job.settings.profile)
+        self._dispatcher.run(tasks, unless_corrupt, progress)
         if self._dispatcher.stopped:
             raise Stopped
         if corrupt:

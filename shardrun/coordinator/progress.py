@@ -19,7 +19,8 @@ class _Bar(tqdm):  # type: ignore[type-arg]
 
 
 class Progress:
-    def __init__(self, phase: str, total_bytes: int, shown: bool = True) -> None:
+    def __init__(self, phase: str, total_bytes: int, shown: bool = True, drops: bool = True) -> None:
+        self._drops = drops
         self._phase, self._total, self._shown = phase, max(total_bytes, 1), shown
         self._finished = Heartbeat()
         self._start = self._last_line = time.monotonic()
@@ -42,10 +43,12 @@ class Progress:
     def show(self, running: Iterable[Heartbeat], last: bool = False) -> None:
         now = _sum([self._finished, *running])
         done = min(now.bytes, self._total)
-        kept = f"{now.kept / now.read:.1%} of {now.read:,} documents kept" if now.read else ""
+        documents = f"{now.read:,} documents" if now.read else ""
+        if now.read and self._drops:
+            documents = f"{now.kept / now.read:.1%} of {documents} kept"
         if self._bar is not None:
             self._bar.n = done
-            self._bar.set_postfix_str(kept)
+            self._bar.set_postfix_str(documents)
         elif self._shown and (last or time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES):
             self._last_line = time.monotonic()
             line = tqdm.format_meter(
@@ -55,7 +58,7 @@ class Progress:
                 prefix=self._phase,
                 unit="B",
                 unit_scale=True,
-                postfix=kept,
+                postfix=documents,
                 bar_format=_FORMAT.replace("BAR", ", "),
             )
             tell(line)

@@ -29,7 +29,7 @@ Configs = Mapping[str, Mapping[str, Sequence[str]]]  # by config and then by spl
 
 
 def write_card(folder: OutputFolder, header: str, body: str) -> bool:
-    """Write README.md, unless the one that is there is the user's, or has been edited. Say if it was."""
+    """Write README.md, unless the user wrote or edited the one that is there. Returns whether it did."""
     path = f"{folder.root}/README.md"
     old = folder.read(path)
     if is_ours := old is None or old == _sealed(old[: -len(_sealed(b""))]):
@@ -61,7 +61,7 @@ def card_header(configs: Configs, checksums: Iterable[str], features: list[Any] 
 
 
 def _yaml(value: Any) -> str:
-    """JSON is YAML, but for its escapes of characters past U+FFFF."""
+    """Write a value as one line of YAML. That is JSON, but for its escapes of characters past U+FFFF."""
     text = json.dumps(value, ensure_ascii=False)
     return re.sub(r"[^ -~]", lambda match: f"\\U{ord(match[0]):08x}", text)
 
@@ -84,7 +84,7 @@ class DataFiles:
         return receipt
 
     def header(self, settings: Settings) -> str:
-        """The default config has every file. Each value of --split-by is a config too.
+        """The card's header, with a default config of every file and one for each value of --split-by.
 
         The header can't be masked, so it leaves out the folders whose names are personal.
         """
@@ -160,7 +160,7 @@ def _feature(kind: Kind) -> dict[str, Any]:
 
 
 def _parquet_features(schema: Schema) -> list[Any] | None:
-    """Parquet files state their own types, but `datasets` must be told how to read a UUID or a tensor."""
+    """The features of Parquet files with a UUID or a tensor, which `datasets` can't infer. Else None."""
     from shardrun.formats.arrow_values import pa, unwrapped
     from shardrun.formats.writers.parquet import arrow_schema
 

@@ -44,7 +44,7 @@ class Explanation(Struct):
         return dict(to_builtins(self, enc_hook=float))
 
     def as_text(self, full: bool = False) -> str:
-        """With `full`, the diffs aren't shortened."""
+        """Render the verdicts for a terminal. With `full`, the diffs aren't shortened."""
         return "\n".join(_lines(self, full))
 
     def __repr__(self) -> str:

@@ -36,7 +36,7 @@ def make_reports(folder: OutputFolder, receipts: Iterable[Receipt]) -> Reports:
     funnel = make_funnel(job, folder.plan(), map(page_data.take, map(counts.take, receipts)))
     renderers: tuple[Any, ...] = as_table, as_markdown, partial(as_html, page_data=page_data, job=job)
     if job.settings.profile:
-        funnel = counts.beside(funnel, page_data.evidence, masker_of(job))
+        funnel = counts.make_profile(funnel, page_data.evidence, masker_of(job))
         renderers = (
             profile_as_table,
             profile_as_markdown,
@@ -46,7 +46,7 @@ def make_reports(folder: OutputFolder, receipts: Iterable[Receipt]) -> Reports:
 
 
 def write_reports(folder: OutputFolder, brief: bool = False) -> Funnel:
-    """With `brief`, only report.json. The caller holds the folder's lock."""
+    """Write the reports and the card, or with `brief` only report.json. The caller holds the lock."""
     job, files = folder.job(), DataFiles()
     if not job.examples:
         _forget_passages(folder)
@@ -71,7 +71,7 @@ def _forget_passages(folder: OutputFolder) -> None:
 
 
 def _without_examples(folder: OutputFolder) -> Iterator[Receipt]:
-    """An earlier run, without --no-examples, may have left some in its receipts."""
+    """Yield the receipts, and erase from them the examples that an earlier run stored."""
     for receipt in folder.finished():
         if receipt.tally.evidence.examples:
             stored = folder.receipt(receipt.key) or receipt

@@ -137,9 +137,10 @@ class Funnel(Struct):
         return as_table(self)
 
     def _repr_html_(self) -> str:
+        from shardrun.report.layout import headline, notes, tables
         from shardrun.report.notebook import as_notebook_html
 
-        return as_notebook_html(self)
+        return as_notebook_html(headline(self), tables(self, every_rule=False, with_times=False), notes(self))
 
 
 def read_funnel(folder: OutputFolder) -> Funnel:
@@ -161,7 +162,8 @@ def make_funnel(job: JobRecord, plan: PlanRecord, receipts: Iterable[Receipt]) -
         knows_languages &= bool(receipt.tally.languages) or not labelled
         knows_fields &= bool(receipt.tally.fields) or not receipt.tally.kept.docs
         keys.add(receipt.key)
-        done |= set() if receipt.outdated or receipt.key in plan.failures else {receipt.key}
+        if not receipt.outdated and receipt.key not in plan.failures:
+            done.add(receipt.key)
         version_sets.add(receipt.versions)
         merge(total, receipt.tally)
         if receipt.first_rejected:
@@ -266,7 +268,7 @@ def _stage_row(stage: StageRecord, tally: StageTally, with_tokens: bool, masker:
 
 
 def _label_row(about: str, counts: dict[str, int], masker: Masker) -> LabelRow:
-    """A value may be a document's id, so it is masked. Two that are masked alike stay apart."""
+    """List a label's commonest values, masked, as they may be ids. Two masked alike stay apart."""
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     listed: dict[str, int] = {}
     for place, (value, count) in enumerate(ranked[:_LABEL_VALUES_TO_LIST], 1):

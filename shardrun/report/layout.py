@@ -9,6 +9,7 @@ from shardrun.report.quantiles import SHOWN
 from shardrun.report.words import exact
 from shardrun.terminal import plural, some
 
+WORD_COLUMNS = 2  # of a TextTable; the rest hold figures
 _LABELS_TO_SHOW = 8
 _LINES_TO_LIST = 10
 _LANGUAGES_TO_SHOW = 20
@@ -43,18 +44,20 @@ def limit_of(rule: RuleRow) -> str:
     return " or ".join(f"{sign} {exact(limit)}" for sign, limit in sides if limit is not None)
 
 
-def headline(funnel: Funnel) -> str:
+def shards_state(funnel: Funnel) -> str:
+    """Say how many shards there are, and whether the job is incomplete or a sample."""
     shards = funnel.shards
-    state = (
-        plural(shards.total, "shard")
-        if funnel.complete
-        else f"INCOMPLETE: {shards.done:,} of {plural(shards.total, 'shard')} done, {shards.failed:,} failed"
-    )
+    state = plural(shards.total, "shard")
+    if not funnel.complete:
+        state = f"INCOMPLETE: {shards.done:,} of {state} done, {shards.failed:,} failed"
+    return f"{state}; a sample" if funnel.settings.get("sample") else state
+
+
+def headline(funnel: Funnel) -> str:
     added = f" + {funnel.added.docs:,} added" if funnel.added.docs else ""
-    sample = "; a sample" if funnel.settings.get("sample") else ""
     return (
         f"{funnel.read.docs:,} read{added} = {funnel.kept.docs:,} kept + {funnel.dropped.docs:,} dropped + "
-        f"{funnel.rejected.docs:,} rejected ({state}{sample})"
+        f"{funnel.rejected.docs:,} rejected ({shards_state(funnel)})"
     )
 
 

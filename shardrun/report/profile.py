@@ -10,12 +10,13 @@ from shardrun.output.masking import Masker
 from shardrun.output.records import Receipt
 from shardrun.output.tally import PROFILE, StageTally, merge
 from shardrun.report.funnel import Funnel, Size, StageRow
-from shardrun.report.layout import Row, TextTable, limit_of, notes, percent
+from shardrun.report.layout import Row, TextTable, limit_of, notes, percent, shards_state
 from shardrun.report.markdown import escaped, markdown_table
+from shardrun.report.notebook import as_notebook_html
 from shardrun.report.quantiles import SHOWN, Quantiles, quantiles_of
 from shardrun.report.table import aligned
 from shardrun.report.words import spaced
-from shardrun.terminal import one_line, plural
+from shardrun.terminal import one_line
 
 _DOMAINS_TO_LIST, _ROWS_TO_SHOW = 100, 10
 KEY = (
@@ -47,6 +48,10 @@ class Profile(Funnel):
     def __repr__(self) -> str:
         return profile_as_table(self)
 
+    def _repr_html_(self) -> str:
+        listed = [KEY, *_notes(self, with_paths=True)]
+        return as_notebook_html(profile_headline(self), _tables(self, every_rule=False), listed)
+
 
 class ProfileCounts:
     """Collects what is counted only in a profile, as the receipts go by."""
@@ -58,7 +63,7 @@ class ProfileCounts:
         merge(self._tally, receipt.tally.stages.pop(PROFILE, StageTally()))
         return receipt
 
-    def beside(self, funnel: Funnel, evidence: Evidence, masker: Masker) -> Profile:
+    def make_profile(self, funnel: Funnel, evidence: Evidence, masker: Masker) -> Profile:
         first, first_chars, alone, chars = (
             self._tally.labels.get(label, {}) for label in ("first", "first_chars", "alone", "chars")
         )
@@ -89,13 +94,10 @@ class ProfileCounts:
 
 
 def profile_headline(profile: Profile) -> str:
-    shards, docs = profile.shards, profile.kept.docs
-    state = plural(shards.total, "shard")
-    if not profile.complete:
-        state = f"INCOMPLETE: {shards.done:,} of {state} done, {shards.failed:,} failed"
+    docs = profile.kept.docs
     return (
         f"{profile.read.docs:,} read = {docs:,} measured + {profile.rejected.docs:,} rejected "
-        f"({state}{'; a sample' * bool(profile.settings.get('sample'))}). "
+        f"({shards_state(profile)}). "
         f"These rules would keep {profile.would_keep.docs:,} ({profile.would_keep.docs / (docs or 1):.1%})."
     )
 

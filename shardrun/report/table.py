@@ -1,10 +1,8 @@
 """The funnel, for a terminal."""
 
 from shardrun.report.funnel import Funnel
-from shardrun.report.layout import TextTable, headline, notes, tables
+from shardrun.report.layout import WORD_COLUMNS, TextTable, headline, notes, tables
 from shardrun.terminal import one_line
-
-_WORD_COLUMNS = 2  # the rest hold figures
 
 
 def as_table(funnel: Funnel, every_rule: bool = False) -> str:
@@ -18,7 +16,7 @@ def aligned(table: TextTable) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(
-            cell.ljust(width) if place < _WORD_COLUMNS else cell.rjust(width)
+            cell.ljust(width) if place < WORD_COLUMNS else cell.rjust(width)
             for place, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in rows

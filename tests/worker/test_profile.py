@@ -195,3 +195,10 @@ def test_a_run_reuses_a_profiles_scores(tmp_path):
     stages = [costly(log=str(log), threshold=limit)]
     assert shardrun.run(shard, tmp_path / "out", stages, reuse=tmp_path / "profile").kept.docs == 3
     assert len(log.read_text()) == 10
+
+
+def test_neither_progress_nor_a_notebook_says_that_all_was_kept(tmp_path, capfd):
+    profile = shardrun.profile(write_shard(tmp_path / "in.jsonl", ["Short.", "Too short."]), tmp_path / "out")
+    progress = capfd.readouterr().err
+    assert "2 documents" in progress and "kept" not in progress
+    assert "These rules would keep 0 " in profile._repr_html_() and "2 kept" not in profile._repr_html_()
