@@ -17,7 +17,7 @@ from shardrun.comparing.compare import compare_texts
 from shardrun.comparing.evaluation import Evaluation
 
 TRIALS = 20
-MARKED_COPIES = 4
+MARK = "<copy>"
 
 
 def show(corpora: dict[str, list[str]], evaluation: Evaluation) -> None:
@@ -48,13 +48,11 @@ def null_trials(texts: list[str], evaluation: Evaluation) -> None:
 
 
 def write_large(texts: list[str], path: Path, megabytes: int) -> None:
-    """Write the texts over and over. In all that `compare` reads they are marked, so that none is a copy."""
+    """Write the texts over and over, each time with another first word, so that none is an exact copy."""
+    lines = "".join(json.dumps({"text": f"{MARK} {text}"}) + "\n" for text in texts).encode()
     with path.open("wb") as file:
         for copy in range(megabytes * 10**6 // sum(len(text.encode()) for text in texts)):
-            if copy < MARKED_COPIES:
-                lines = (json.dumps({"text": f"{path.stem} {copy} {text}"}) + "\n" for text in texts)
-                frame = zstandard.compress("".join(lines).encode(), 1)
-            file.write(frame)
+            file.write(zstandard.compress(lines.replace(MARK.encode(), f"{path.stem}-{copy}".encode()), 1))
 
 
 def timings(texts: list[str], evaluation: Path, megabytes: int, work: Path) -> None:

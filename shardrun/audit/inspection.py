@@ -41,6 +41,7 @@ def open_search(out: str | os.PathLike[str], original: bool, trust: bool) -> Sea
 def chosen(
     search: Search, rule: str | None, kept: bool, rejected: bool, id: str | None, nearest: bool, n: int | None
 ) -> Iterator[Found]:
+    """Check the options of `inspect`, and yield the documents that they choose."""
     if sum([rule is not None, kept, rejected, id is not None]) > 1:
         raise UsageError("Give only one of rule, kept, rejected and id.")
     if n is not None and n < 1:
@@ -64,7 +65,7 @@ def _with_id(search: Search, wanted: str) -> Iterator[Found]:
     if first := next(found, None):
         yield first
         yield from found
-    elif not search.troubles:
+    elif not search.problems:
         raise UsageError(f"No finished shard of this job has a document with the id {wanted!r}.")
 
 

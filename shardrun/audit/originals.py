@@ -76,7 +76,7 @@ def raw_lines(shard: Shard) -> Iterator[Line]:
 
 
 def in_line_order(rows: Iterable[LedgerRow]) -> Iterator[LedgerRow]:
-    """A ledger is in the order of the verdicts. A long one is sorted in runs that wait on disk."""
+    """Sort a ledger's rows by line. A long ledger is sorted in runs that are spilled to disk."""
     stream = iter(rows)
     with contextlib.ExitStack() as files:
         runs: list[Iterable[LedgerRow]] = []

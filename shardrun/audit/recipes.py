@@ -47,7 +47,7 @@ def _with_infinities(entry: Entry) -> Entry:
 
 
 def _is_object(value: object) -> bool:
-    """Whether it is what `fingerprint.plain` leaves of one: <Type digest>."""
+    """Whether a value stands for a Python object, as `fingerprint.plain` writes it: <Type digest>."""
     return isinstance(value, str) and value[:1] == "<" and value[-1:] == ">" and value[-14:-13] == " "
 
 
@@ -67,6 +67,8 @@ def without(recipe: Recipe, name: str) -> Recipe:
 
 
 class Changes(NamedTuple):
+    """The changes that `whatif` is asked to make to a job's recipe."""
+
     recipe: str | None = None  # in place of the job's
     sets: Iterable[str] = ()
     removed: Iterable[str] = ()

@@ -21,8 +21,9 @@ class Replayed(NamedTuple):
 
 
 class Replay:
-    """Runs only the stages that edited some document of the shard, so that no model is loaded in vain.
+    """Repeats a job's edits on single documents.
 
+    Only the stages that edited some document of the shard are run, so that no model is loaded in vain.
     A stage that can't be run again is passed over, with one warning.
     """
 

@@ -55,9 +55,10 @@ def distance(value: float, limit: float) -> float:
 
 
 class Search:
-    """Results come in the order of shard and line, and lazily. `troubles` lists what couldn't be read.
+    """Queries on a job's documents, whose results come lazily, in the order of shard and line.
 
     Texts are those of the input. With a `replay`, they are as the rule judged them, or as they were kept.
+    `problems` lists what couldn't be read.
     """
 
     def __init__(
@@ -67,7 +68,7 @@ class Search:
         replay: Replay | None = None,
     ) -> None:
         self.folder, self.job, self._replay = folder, folder.job(), replay
-        self.troubles: list[str] = []
+        self.problems: list[str] = []
         self._warn = warn
 
     def dropped(self, rules: set[RuleName]) -> Iterator[Found]:
@@ -85,7 +86,7 @@ class Search:
             yield from self._kept_in(receipt)
 
     def nearest(self, rules: set[RuleName], most: int) -> list[Found]:
-        """The nearest to its limit first."""
+        """The `most` dropped documents that are nearest to their limits, the nearest first."""
         measured = (
             (distance(row.value, row.limit), receipt.key, row)
             for receipt in self._receipts(lambda receipt: _drops(receipt, rules))
@@ -94,11 +95,11 @@ class Search:
             if row.value == row.value
         )
         chosen = heapq.nsmallest(most, measured, key=lambda item: item[0])
-        found = self.fetch([(key, row) for _, key, row in chosen])
+        found = self._fetch([(key, row) for _, key, row in chosen])
         return sorted(found, key=lambda item: distance(item.row.value or 0, item.row.limit or 0))
 
     def with_id(self, wanted: str) -> Iterator[Found]:
-        """The ledgers are asked first, since only the input itself knows the ids of kept documents."""
+        """Yield the documents with an id: from the ledgers, or else from the input, if it was kept."""
         in_ledger, masked = False, ledger_id(wanted)
         for receipt in self._receipts(lambda receipt: True):
             rows = [row for row in self._ledger(receipt) if _id(receipt, row) in (wanted, masked)]
@@ -115,7 +116,7 @@ class Search:
                 yield from kept
                 return
 
-    def fetch(self, rows: Iterable[tuple[str, LedgerRow]]) -> Iterator[Found]:
+    def _fetch(self, rows: Iterable[tuple[str, LedgerRow]]) -> Iterator[Found]:
         """The documents of a few rows, each given with its shard's key."""
         for key, group in itertools.groupby(sorted(rows, key=lambda item: item[0]), lambda item: item[0]):
             if receipt := self.folder.receipt(key):
@@ -165,13 +166,13 @@ class Search:
         try:
             yield from self.folder.ledger_rows(receipt)
         except (DamagedInput, FileNotFoundError):
-            self._trouble(f"The ledger of {receipt.key} is missing or damaged. Run `shardrun verify`.")
+            self._note_problem(f"The ledger of {receipt.key} is missing or damaged. Run `shardrun verify`.")
 
     def _shard(self, receipt: Receipt) -> Shard | None:
         try:
             return shard_of(receipt, self.job.settings)
         except InputMissing as error:
-            self._trouble(f"The input {error}, so its text can't be shown.")
+            self._note_problem(f"The input {error}, so its text can't be shown.")
             return None
 
     def _read(self, shard: Shard | None, raw: bool = False) -> Iterator[Line]:
@@ -179,10 +180,10 @@ class Search:
             try:
                 yield from originals.raw_lines(shard) if raw else originals.lines(shard, self.job.settings)
             except DamagedInput as error:
-                self._trouble(f"The input {shard.path} has changed since the job read it: {error}.")
+                self._note_problem(f"The input {shard.path} has changed since the job read it: {error}.")
 
-    def _trouble(self, message: str) -> None:
-        self.troubles.append(message)
+    def _note_problem(self, message: str) -> None:
+        self.problems.append(message)
         self._warn(message)
 
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from shardrun.api import Step, UsageError
 from shardrun.api.doc import TrackedDoc
 from shardrun.audit.caveats import job_caveats, sample_caveats
-from shardrun.audit.comparison import AFTER, BEFORE, Change, Comparison, verdict_of
 from shardrun.audit.estimates import Estimate
 from shardrun.audit.originals import InputMissing
 from shardrun.audit.recipes import Changes, recipe_of
 from shardrun.audit.trial import Chain, Fate, Lines, Outcome, Trials
+from shardrun.audit.verdict_diff import AFTER, BEFORE, Change, VerdictDiff, verdict_of
 from shardrun.output.folder import OutputFolder
 from shardrun.output.masking import Masker
 from shardrun.output.records import Receipt
@@ -27,7 +27,7 @@ from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, FlipExample, 
 from shardrun.report.funnel import make_funnel
 
 if TYPE_CHECKING:
-    from shardrun.audit.likeness import Likeness
+    from shardrun.audit.evaluator import Evaluator
 
 SAMPLE_DOCS = 10_000
 SAMPLE_CHARS = 40_000_000  # long documents make the default sample smaller,
@@ -57,7 +57,8 @@ def whatif(
     """
     if sample is not None and (sample < 1 or all):
         raise UsageError("Give a sample of at least one document, or all=True, and not both.")
-    changes = Changes(os.fspath(recipe) if recipe else None, tuple(set), tuple(without), language, profiles)
+    sets, removed = ((given,) if isinstance(given, str) else tuple(given) for given in (set, without))
+    changes = Changes(os.fspath(recipe) if recipe else None, sets, removed, language, profiles)
     try:
         question = _Question(OutputFolder(out), changes, math.inf if all else sample, seed, workers, trust)
         if eval:
@@ -80,7 +81,7 @@ class _Question:
         trust: bool,
     ) -> None:
         self._record, self._shards = folder.cleaning_job(), list[ShardSize]()
-        self._likeness: Likeness | None = None
+        self._evaluator: Evaluator | None = None
         self._changes, self._workers = changes.in_words(), workers
         self._old_recipe = recipe_of(self._record, trust)
         self._recipe = changes.made_to(self._old_recipe)
@@ -112,12 +113,12 @@ class _Question:
         self._tried = int(min(size, self._docs))  # a sample's own size is known once it has been compared
 
     def evaluate_on(self, files: Paths, fields: Sequence[str], seed: int) -> None:
-        from shardrun.audit.likeness import Likeness  # these need NumPy, which is slow to import
+        from shardrun.audit.evaluator import Evaluator  # these need NumPy, which is slow to import
         from shardrun.comparing.evaluation import Evaluation
 
         chars_tried = self._job.funnel.read.chars * self._tried // self._docs
-        self._likeness = Likeness(Evaluation(files, fields), chars_tried, seed)
-        self._trials.describe = self._likeness.describe
+        self._evaluator = Evaluator(Evaluation(files, fields), chars_tried, seed)
+        self._trials.describe = self._evaluator.describe
 
     def _note_size(self, receipt: Receipt) -> Receipt:
         if receipt.tally.parsed.docs:
@@ -125,20 +126,20 @@ class _Question:
         return receipt
 
     def answer(self, with_ablation: bool) -> Answer:
-        kept, before, after, likeness = self._job.kept, self._job, self._job, self._likeness
+        kept, before, after, evaluator = self._job.kept, self._job, self._job, self._evaluator
         moves, examples, (docs, chars) = list[Move](), list[FlipExample](), _difference(before, after)
         with contextlib.ExitStack() as trials:
-            if self._changes or likeness:
+            if self._changes or evaluator:
                 after = trials.enter_context(self._trials.run(self._recipe))
                 self._trials.reuse.append(after.folder.root)
                 self._caveats += [doubt for doubt in after.funnel.doubts if self._changes]
             if self._changes:
-                if likeness or not self._is_exact:  # the job's own ledgers say nothing of what it kept
+                if evaluator or not self._is_exact:  # the job's own ledgers say nothing of what it kept
                     before = trials.enter_context(self._trials.run(self._old_recipe))
                 change = self._compare(before, after)
                 docs, chars = _difference(before, after) if self._is_exact else self._bounded(change)
-                if likeness:
-                    likeness.before, likeness.after = change.texts[BEFORE], change.texts[AFTER]
+                if evaluator:
+                    evaluator.before, evaluator.after = change.texts[BEFORE], change.texts[AFTER]
                 examples, scale = list(self._examples(change, after)), self._docs / max(self._tried, 1)
                 ranked = sorted(change.moves.items(), key=lambda item: (-item[1], item[0]))
                 moves = [Move(*verdicts, round(seen * scale), seen) for verdicts, seen in ranked]
@@ -159,16 +160,16 @@ class _Question:
             ablation=ablation,
             caveats=self._caveats,
         )
-        if likeness:
-            likeness.add_to(answer)
+        if evaluator:
+            evaluator.add_to(answer)
         return answer
 
-    def _compare(self, before: Outcome, after: Outcome) -> Comparison:
-        comparison = Comparison(before, after, self._plan, self._job.funnel)
-        self._tried = self._docs if self._is_exact else comparison.tried
-        return comparison
+    def _compare(self, before: Outcome, after: Outcome) -> VerdictDiff:
+        diff = VerdictDiff(before, after, self._plan, self._job.funnel)
+        self._tried = self._docs if self._is_exact else diff.tried
+        return diff
 
-    def _bounded(self, change: Comparison) -> Change:
+    def _bounded(self, change: VerdictDiff) -> Change:
         (docs, chars), kept = change.net_change(), self._job.kept
         may_split = any(named.step is None for named in self._chain)
         most_docs = math.inf if may_split else self._docs - kept.docs
@@ -180,27 +181,27 @@ class _Question:
         functions = {named.name for named in self._chain if named.step is None}
 
         @functools.cache
-        def trial(off: tuple[str, str] | None) -> tuple[Comparison, Change]:
+        def trial(off: tuple[str, str] | None) -> tuple[VerdictDiff, Change]:
             change = functools.partial(_without, *off) if off else _with_second_chances
             with self._trials.run(self._recipe, change=change) as other:
                 return self._compare(base, other), _difference(base, other)
 
         for stage, rule, dropped in (base if self._changes else self._job).drops():
             off = None if shares_trial and stage not in functions else (stage, rule)
-            comparison, difference = trial(off)
+            diff, difference = trial(off)
             name, is_known = f"{stage}.{rule}", not self._changes and not self._is_exact
-            docs, chars = comparison.freed(name, dropped if is_known else None)
+            docs, chars = diff.freed(name, dropped if is_known else None)
             if off and self._is_exact:
                 docs, chars = difference
-            if likeness := self._likeness:
-                texts = comparison.texts
-                likeness.after, likeness.removed[name] = texts[BEFORE], texts[name]
-                likeness.without[name] = texts[AFTER] if off else texts[BEFORE] + texts[name]
+            if evaluator := self._evaluator:
+                texts = diff.texts
+                evaluator.after, evaluator.removed[name] = texts[BEFORE], texts[name]
+                evaluator.without[name] = texts[AFTER] if off else texts[BEFORE] + texts[name]
             if self._changes:
                 dropped = round(dropped * self._docs / max(self._tried, 1))
             yield Ablation(stage, rule, dropped, docs.rounded(), chars.rounded())
 
-    def _examples(self, change: Comparison, after: Outcome) -> Iterator[FlipExample]:
+    def _examples(self, change: VerdictDiff, after: Outcome) -> Iterator[FlipExample]:
         """Show some documents that flip, masked, by trying them again under the recipe that keeps them."""
         masker = Masker(stage.private for job in (self._record, after.folder.job()) for stage in job.stages)
 

@@ -30,6 +30,12 @@ def add_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", metavar="OUT", help="a job's output folder")
 
 
+def add_eval(parser: argparse._ActionsContainer, about: str, required: bool = False) -> None:
+    add = parser.add_argument
+    add("--eval", nargs="+", action="extend", default=[], required=required, metavar="FILE", help=about)
+    add("--eval-fields", type=names, default=(), metavar="A,B", help="the keys to read there (default: all)")
+
+
 def add_trust(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trust", action="store_true", help="run the Python files and call the servers that the job names"

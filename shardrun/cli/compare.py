@@ -10,7 +10,7 @@ examples:
 
 import argparse
 
-from shardrun.cli.arguments import names
+from shardrun.cli.arguments import add_eval
 from shardrun.comparing.compare import compare
 from shardrun.report.words import json_for_terminal
 
@@ -19,15 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s CORPUS... --eval FILE... [options]"
     add = parser.add_argument
     add("corpora", nargs="+", metavar="CORPUS", help="a file, folder or glob, or the output of run or pack")
-    add(
-        "--eval",
-        nargs="+",
-        action="extend",
-        required=True,
-        metavar="FILE",
-        help="evaluation files or folders: JSON Lines, JSON, CSV, TSV, Parquet or text",
+    add_eval(
+        parser, "evaluation files or folders: JSON Lines, JSON, CSV, TSV, Parquet or text", required=True
     )
-    add("--eval-fields", type=names, default=(), metavar="A,B", help="the keys to read there (default: all)")
     add("--reference", metavar="CORPUS", help="show resemblance to this (default: the evaluation text)")
     add("--text-key", metavar="K", help="the key of the corpora's text (default: text; in a job, the job's)")
     add("--seed", type=int, default=0, metavar="N", help="draw other samples")

@@ -75,7 +75,7 @@ def _from_job(folder: OutputFolder, doc_id: str | None) -> Doc:
             raise UsageError(f"The input {error}.") from None
         for doc in documents(shard, search.job.settings):
             return doc
-    raise UsageError(next(iter(search.troubles), f"The job has no document with the id {doc_id!r}."))
+    raise UsageError(next(iter(search.problems), f"The job has no document with the id {doc_id!r}."))
 
 
 def _from_file(args: argparse.Namespace, recipe: Recipe) -> Doc:

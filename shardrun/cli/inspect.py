@@ -50,9 +50,9 @@ def main(args: argparse.Namespace) -> int:
             sys.stdout.buffer.write(json_for_terminal(found.to_dict()) + b"\n")
         else:
             print(_as_text(found, search.job, None if args.full or args.id else _CHARS_TO_SHOW), end="\n\n")
-    if not count and not search.troubles:
+    if not count and not search.problems:
         tell("There are none.")
-    return 1 if search.troubles else 0
+    return 1 if search.problems else 0
 
 
 def _as_text(found: Found, job: JobRecord, most: int | None) -> str:

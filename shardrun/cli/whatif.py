@@ -10,10 +10,9 @@ examples:
 """
 
 import argparse
-from typing import Any
 
 from shardrun.audit.whatif import SAMPLE_DOCS, whatif
-from shardrun.cli.arguments import add_language, add_out, add_set, add_trust, names, positive
+from shardrun.cli.arguments import add_eval, add_language, add_out, add_set, add_trust, positive
 from shardrun.coordinator.run import JobFailed
 from shardrun.report.words import json_for_terminal
 from shardrun.terminal import tell
@@ -38,9 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--ablation", action="store_true", help="also show what each rule of the changed recipe alone removes"
     )
-    many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    add("--eval", **many, metavar="FILE", help="also say whether it is better on this text, as compare does")
-    add("--eval-fields", type=names, default=(), metavar="A,B", help="the keys to read there (default: all)")
+    add_eval(group, "also say whether the change is better on this text, as compare does")
     add("--workers", type=positive, metavar="N", help="(default: the cores that this process may use)")
     add("--format", choices=("table", "json"), default="table")
 

@@ -29,6 +29,10 @@ class Corpus:
     """A file, a glob, a folder, or the output of `run` or `pack`. Making one reads no document."""
 
     def __init__(self, path: str | os.PathLike[str], text_key: str | None) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(
+                f"A corpus is a path, and not a {type(path).__name__}. Write its texts to a file."
+            )
         self.name = path = os.fspath(path)
         storage = storage_for(whole := locate(path))
         if storage.is_folder(whole) and storage.stamp(f"{whole}/{PACK_RECORD}"):
@@ -58,7 +62,7 @@ class Corpus:
 
             def within_budget(rows: Iterator[Row]) -> Iterator[Row]:
                 yield from _first_rows(rows, budget)
-                if next(rows, None):
+                if next(rows, None) is not None:
                     unfinished.append(shard)
 
             return _drawn(read_shard(shard, self._settings, within_budget), int(amount * share) + 1, seed)

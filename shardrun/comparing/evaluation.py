@@ -23,6 +23,7 @@ class Evaluation:
         given = [files] if isinstance(files, str | os.PathLike) else list(files)
         if not given:
             raise UsageError("Name a file or a folder of evaluation text.")
+        fields = [fields] if isinstance(fields, str) else fields
         paths = list(find_files([_without_reports(os.fspath(path)) for path in given])[0].values())
         examples = {text for path in paths for text in _prose(EvaluationFile(path, fields))}
         if not examples:

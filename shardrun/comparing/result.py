@@ -85,8 +85,8 @@ class CorpusComparison(Struct):
 
     def _blocks(self) -> Iterator[str]:
         yield (
-            f"The mean of {len(self.corpora[0].samples)} models for each corpus, on {self.sample_bytes:,} bytes each, "
-            f"scored on {plural(self.evaluation_examples, 'example')}. Lower is better."
+            f"The mean of {len(self.corpora[0].samples)} models for each corpus, on {self.sample_bytes:,} "
+            f"bytes each, scored on {plural(self.evaluation_examples, 'example')}. Lower is better."
         )
         header = ["Corpus", "", "bits per byte", "95% interval", "documents drawn", "overlap, left out"]
         yield aligned(TextTable("", header, list(map(_score_row, self.corpora))))

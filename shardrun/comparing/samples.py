@@ -41,7 +41,7 @@ class Document(NamedTuple):
         return cls(xxh3_64_intdigest(lowest, seed % _KEYS), content)
 
     def pieces(self) -> list["Document"]:
-        """Cut the text before spaces into pieces of about one size, whose keys are spread over the samples."""
+        """Cut the text between words into pieces of about one size, with keys that spread them evenly."""
         pieces, start = list[Document](), 0
         while start < len(self.text):
             end = start + _PIECE_BYTES

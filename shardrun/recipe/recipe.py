@@ -143,6 +143,7 @@ class Recipe(NamedTuple):
         profiles: str | os.PathLike[str] | None = None,
     ) -> Self:
         """The recipe after --language and --profiles, --set and --skip, in that order."""
+        sets, skip = ([given] if isinstance(given, str) else given for given in (sets, skip))
         if profiles and not any(entry.declares("profiles") for entry in self.entries):
             raise UsageError(f"No stage of the recipe {self.name} reads --profiles.")
         shared = {"language": language, "profiles": profiles and os.fspath(profiles)}

@@ -249,3 +249,20 @@ def test_a_recipe_that_cannot_read_the_input_is_refused(data, tmp_path):
     run(min(data.glob("pdf/**/*.pdf")), tmp_path / "out", recipe="documents")
     with pytest.raises(UsageError, match="No stage of the changed recipe extracts"):
         ask(tmp_path, recipe="web")
+
+
+def test_one_string_serves_for_a_list_of_one(tmp_path):
+    source = write_shard(tmp_path / "in.jsonl", prose(0, 20))
+    run(source, tmp_path / "out", set="gopher_quality.min_words=30", skip="lang_filter")
+    answer = whatif(tmp_path / "out", set="gopher_quality.min_words=10", without="pii")
+    assert answer.changes == ["gopher_quality.min_words=10", "without pii"]
+
+
+def test_trials_leave_no_text_behind(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
+    run(write_shard(tmp_path / "in.jsonl", prose(0, 20)), out := tmp_path / "out")
+    before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    cli("whatif", out, "--without", "pii", "--eval", write_shard(tmp_path / "eval.jsonl", prose(1, 20)))
+    assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
+    assert not list(scratch.iterdir())

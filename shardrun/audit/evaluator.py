@@ -16,8 +16,8 @@ _LEAST_REMOVED_CHARS = 50_000  # every rule's sample is as small as the smallest
 Texts = list[str]
 
 
-class Likeness:
-    """Gathers what the trials keep, and compares it by its likeness to evaluation text."""
+class Evaluator:
+    """Gathers the texts that trials keep, and adds the verdicts of `compare` on them to an answer."""
 
     def __init__(self, evaluation: Evaluation, chars_tried: int, seed: int) -> None:
         self._evaluation, self._seed = evaluation, seed

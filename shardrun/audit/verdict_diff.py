@@ -37,7 +37,7 @@ class Flip(NamedTuple):
     drop: LedgerRow
 
 
-class Comparison:
+class VerdictDiff:
     """Compares two outcomes on the draws of a plan, of the job whose funnel is given."""
 
     def __init__(self, before: Outcome, after: Outcome, plan: SamplePlan, job: Funnel) -> None:
