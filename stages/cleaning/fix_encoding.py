@@ -9,8 +9,16 @@ from shardrun.api import Doc, Edit, Finding, Resources, Step, require
 _FIRST = "[\x80-\u04ff\u2000-\u25ff\uf8ff\ufb01\ufb02]"
 _SECOND = "[\x80-\u038fΩπ\u0400-\u040f\u0450-\u0491\u2000-\u25ff\uf8ff\ufb01\ufb02\ufffd]"
 _MAY_BE_GARBLED = re.compile(f"{_SECOND}(?:(?<=[\x80-\xff])|(?<={_FIRST}.))")
-# Correct text that is also valid UTF-8 when encoded in Windows-1252: Å², or IRMÃ before a closing mark.
-_MAY_BE_RIGHT = re.compile(r"[ÅØ][²³](?![^\W\d])|(?<=[A-Z])[Â-Þ][”’»›…®™²³–—](?![a-z])")
+# Correct text that is also valid UTF-8 when encoded in Windows-1252.
+_MAY_BE_RIGHT = re.compile(
+    r"""[ÅØ][²³] (?![^\W\d])                          # 25 eÅ²
+      | (?<![^\W\d]) Å[²³]                            # Å²K, since no word starts with Ų or ų
+      | (?<![^\W\d]) [ÅØ][¹¼½¾±°] (?![^\W\d])         # Ø½ and Å±0.1, outside a word
+      | ×[¹²³¼½¾±]                                    # 3×½
+      | (?<=[A-Z]) [Â-Þ][”’»›…®™²³–—] (?![a-z])       # IRMÃ before a closing mark
+    """,
+    re.VERBOSE,
+)
 
 
 class fix_encoding(Step):
@@ -20,7 +28,7 @@ class fix_encoding(Step):
     Put it before normalize_unicode, which removes control characters that the repair needs.
     """
 
-    version = 2
+    version = 3
     edits = (Edit("mojibake", "Lines that had been decoded in the wrong encoding, now repaired."),)
 
     def prepare(self) -> Iterable[Path]:
@@ -31,7 +39,7 @@ class fix_encoding(Step):
         self._fix = require("ftfy", "multilingual").fix_encoding
 
     def _repaired(self, line: str) -> str:
-        """What may be right is repaired only if the rest of its line is garbled."""
+        """Repair a line, unless all that looks garbled in it may be correct text."""
         rest = _MAY_BE_RIGHT.sub("", line)
         return line if rest != line and self._fix(rest) == rest else str(self._fix(line))
 

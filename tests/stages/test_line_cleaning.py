@@ -119,6 +119,17 @@ def test_fix_encoding_leaves_correct_text_that_could_be_mojibake(text):
     assert measured(fix_encoding(), text).text is None
 
 
+@pytest.mark.parametrize("text", ["2.5 Å±0.1", "a Ø½ inch pipe", "Ø±0,5 mm", "in Å²K", "3×½ cups"])
+def test_fix_encoding_leaves_units_and_fractions(text):
+    assert measured(fix_encoding(), text).text is None
+
+
+@pytest.mark.parametrize("text", ["życie", "egyszerű", "už", "Žena", "مرحبا", "שלום"])
+def test_fix_encoding_repairs_words_that_are_garbled_into_the_same_signs(text):
+    garbled = text.encode().decode("latin-1")
+    assert measured(fix_encoding(), garbled).text == text
+
+
 def test_fix_encoding_repairs_the_same_pairs_in_a_garbled_line():
     assert measured(fix_encoding(), "O AVÃ” tomou cafÃ©").text == "O AVÔ tomou café"
 
