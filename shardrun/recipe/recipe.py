@@ -16,11 +16,8 @@ from shardrun.recipe import catalog
 from shardrun.recipe.chain import NamedStage, named_stages, number_repeats
 
 IF_NEEDED = "if_needed"  # in a [[stage]] that extracts pages: leave it out of a job that has none
-_SHARED_OPTIONS = (
-    "language",
-    "profiles",
-    "languages",
-)  # at the top of a recipe, for all stages that have them
+# These stand at the top of a recipe, and go to all stages that have them.
+_SHARED_OPTIONS = ("language", "profiles", "languages")
 
 
 class Entry(NamedTuple):
@@ -99,7 +96,7 @@ class Recipe(NamedTuple):
 
     @classmethod
     def of_stages(cls, stages: Any) -> Self:
-        """Stages given in Python."""
+        """A recipe of stages that are given as Python objects."""
         listed = tuple(stages) if isinstance(stages, Iterable) else (stages,)
         entries = []
         for named in number_repeats(named_stages(Composed(listed))):
@@ -120,7 +117,7 @@ class Recipe(NamedTuple):
         return entries[name]
 
     def with_option(self, stage: str, option: str, value: Any) -> Self:
-        """`option` may be a dotted path into a table."""
+        """The recipe with one option of a stage set. `option` may be a dotted path into a table."""
         old = self.entry(stage)
         new = _anchored(old._replace(options=with_path(old.options, option.split("."), value)), Path.cwd())
         return self._replace(entries=tuple(new if entry is old else entry for entry in self.entries))
@@ -198,7 +195,7 @@ def _anchored(entry: Entry, folder: Path) -> Entry:
 
 
 def _bind(name: str, function: Any, options: Mapping[str, Any]) -> Any:
-    """A function's options are its keyword parameters, after the documents."""
+    """Bind a function's options, which are its keyword parameters after the documents."""
     if isinstance(function, PerDocument):
         return PerDocument(_bind(name, function.stage, options))
     signature = inspect.signature(function)

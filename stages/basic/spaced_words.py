@@ -1,4 +1,4 @@
-"""Words as whitespace separates them, in languages that have none too."""
+"""Whitespace-separated words. A script without spaces is segmented first."""
 
 import functools
 import re

@@ -110,9 +110,11 @@ def _with_line_feeds_only(text: str) -> str:
 
 def _neighbours(lines: Sequence[str], index: int) -> tuple[list[str], list[str]]:
     before, after = lines[max(index - _REACH, 0) : index], lines[index + 1 : index + 1 + _REACH]
-    return [line[:_ENOUGH_TO_TELL].strip() for line in before], [
-        line[:_ENOUGH_TO_TELL].strip() for line in after
-    ]
+    return _starts(before), _starts(after)
+
+
+def _starts(lines: Sequence[str]) -> list[str]:
+    return [line[:_ENOUGH_TO_TELL].strip() for line in lines]
 
 
 def _amid_code(lines: Sequence[str], index: int) -> bool:

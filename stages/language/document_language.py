@@ -35,10 +35,9 @@ def language_of(doc: Doc) -> Language:
 def _language(code: str, script: str | None) -> Language | None:
     if code == UNDETERMINED and not script:
         return None
-    return next(
-        (parse_language(tag) for tag in (f"{code}_{script}", code)[not script :] if is_language_tag(tag)),
-        None,
-    )
+    if script and is_language_tag(with_script := f"{code}_{script}"):
+        return parse_language(with_script)
+    return parse_language(code) if is_language_tag(code) else None
 
 
 @functools.cache

@@ -38,11 +38,15 @@ _DICTIONARY_LANGUAGES = ("th", "lo", "km", "my")
 
 
 class _Found(NamedTuple):
+    """A file in the folder or the archive, not yet parsed."""
+
     name: str
     content: Path | bytes  # a folder's file is read when it is needed
 
 
 class _File(msgspec.Struct):
+    """A language's file, under FineWeb-2's own keys."""
+
     language_score: Share
     dup_line_frac: float
     top_n_grams: list[tuple[int, float]]
@@ -145,7 +149,7 @@ def _listed(path: Path) -> dict[str, dict[str, _Found]]:
     return _by_language(path.absolute(), Stamp.of(path.stat()))
 
 
-@functools.lru_cache(maxsize=4)  # by the stamp too
+@functools.lru_cache(maxsize=4)  # the stamp is in the key, so that a changed source is read again
 def _by_language(path: Path, stamp: Stamp) -> dict[str, dict[str, _Found]]:
     """Each file's path or content, by code and script."""
     named: dict[PurePosixPath, Path | bytes]

@@ -145,7 +145,10 @@ def spread_excerpt(text: str, windows: int = _WINDOWS, chars: int = _WINDOW_CHAR
 
 
 def _is_chinese_or_japanese(text: str, characters: int, other_words: int) -> bool:
-    """English terms can outnumber the characters around them. Unlike prose, they hold few stop words."""
+    """Whether a text is Chinese or Japanese, given its counts of Han and kana and of other words.
+
+    English terms can outnumber the characters around them. Unlike English prose, they hold few stop words.
+    """
     if characters >= _MIN_CJK_PER_WORD * other_words:
         return True
     if characters < _MIN_CJK_PER_TERM * other_words:

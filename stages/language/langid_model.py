@@ -37,7 +37,7 @@ class _Tables(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class LangidModel:
-    """With a `sharpness` and `rare_odds` of 1, it gives py3langid's own probabilities.
+    """py3langid's classifier. With a `sharpness` and `rare_odds` of 1, it gives py3langid's probabilities.
 
     Those are too modest: on labelled web text, the log loss is least at a sharpness of 2. They also take
     every language to be about as common as English, so that a list of English titles passes for Nigerian
@@ -127,7 +127,7 @@ def _trie(moves: Any, row_of: Any, features: Any) -> tuple[bytes, bytes]:
 
 
 def _one_byte_each(likelihoods: Any) -> tuple[memoryview, list[float], float]:
-    """Most of a class's weights are its floor, for features that it never saw, and that one stays exact."""
+    """Quantise the weights to bytes. Most are their class's floor, for unseen features, which stays exact."""
     import numpy as np
 
     chunks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(likelihoods), _ROWS_AT_ONCE)]

@@ -68,7 +68,7 @@ def checked_language(tag: str) -> Language:
 
 
 def parse_language(tag: str) -> Language:
-    """From "de", "deu", "deu_Latn" or "de-AT". Anything else is a code of its own."""
+    """Parse a tag such as "de", "deu", "deu_Latn" or "de-AT". Anything else is a code of its own."""
     match = _TAG.fullmatch(tag)
     if not match:
         return Language(tag)

@@ -125,7 +125,7 @@ class LanguageStep(ProfiledStep):
         )
 
     def measure(self, doc: Doc) -> Finding:
-        if doc.meta.get("lang_script") in self._served_scripts:
+        if doc.meta.get("lang_script") in self._served_scripts:  # never, if the profile varies
             return self.measure_in_language(doc)
         language = self._language_of(doc)
         step = self._copy_for(language)

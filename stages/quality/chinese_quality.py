@@ -45,7 +45,7 @@ class chinese_quality(Step):
         ),
         Rule(
             "too_few_sentences",
-            "The same, whatever the line breaks.",
+            "Pages with little running text, whatever their line breaks.",
             "sentences",
             "min_sentences",
             scale=COUNTS,

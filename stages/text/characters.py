@@ -67,11 +67,9 @@ _UNCASED = Trait.LETTER | Trait.LOWER | Trait.UPPER | Trait.FREES_PERIOD
 
 
 def english_traits(char: str) -> int:
-    """What gives spaCy's English tokens and sentences, and datatrove's counts over them."""
+    """The traits that give spaCy's English tokens and sentences, and datatrove's counts over them."""
     category = unicodedata.category(char)
-    if category == "Lo" and _UNCASED_LETTERS(
-        char
-    ):  # as are most of those met, and each worker meets them anew
+    if category == "Lo" and _UNCASED_LETTERS(char):  # a shortcut, since Han alone has thousands
         return int(_UNCASED | Trait.ALPHABETIC | Trait.WORDLIKE | Trait.OPENS_SENTENCE)
     ends_sentence = _SENTENCE_MARKS(char)
     ends_line = ends_sentence or _RARER_SENTENCE_MARKS(char)
@@ -102,7 +100,7 @@ def english_traits(char: str) -> int:
 
 
 def general_traits(char: str) -> int:
-    """The same for other languages: every script's letters are letters, and its marks are marks."""
+    """The traits for other languages: every script's letters are letters, and its marks are marks."""
     english = english_traits(char)
     category = unicodedata.category(char)
     ends_sentence = english & Trait.TERMINAL_IN_FINEWEB

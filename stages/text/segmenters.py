@@ -61,7 +61,7 @@ def jieba() -> Segmenter:
 
 
 def japanese() -> Segmenter:
-    """No dictionary: a word ends at a change of script, at a function word, or after two or three kanji."""
+    """Japanese words: each ends at a change of script, at a function word, or after two or three kanji."""
     word = re.compile(
         f"({_HAN}{{3}}(?!{_HAN})|{_HAN}{{1,2}}|{_KATAKANA}+|{_JAPANESE_FUNCTION_WORDS}"
         f"|{_HIRAGANA}(?:(?!{_JAPANESE_FUNCTION_WORDS}){_HIRAGANA}){{0,3}})"
@@ -70,7 +70,7 @@ def japanese() -> Segmenter:
 
 
 def japanese_morphemes() -> Segmenter:
-    """No dictionary: about as many tokens as Sudachi's shortest units, in which an ending is a token."""
+    """Japanese morphemes, with no dictionary: about as many as Sudachi's shortest units."""
     ending = f"(?:{_JAPANESE_ENDINGS})"
     stem = "[いきぎちびみりえけげせねべめっんうくぐすつぶむるじかわら]|し(?:い|く|かっ)|れ(?=[るたてまなば])"
     token = re.compile(
@@ -91,6 +91,6 @@ def icu() -> Segmenter:
 
 
 def syllables() -> Segmenter:
-    """No dictionary: words end at the script's own separators, or else each letter and its marks are one."""
+    """Syllables or words between the script's own separators, or else each letter with its marks."""
     boundary = re.compile(rf"[{_WORD_SEPARATORS}]|(?={_IN_NO_DICTIONARY})(?=[^\W\d])")
     return lambda text: boundary.sub(" ", text)
