@@ -7,13 +7,13 @@ import importlib.metadata
 import importlib.util
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-from shardrun.api import Dtype, Model, UsageError, option, require
+from shardrun.api import Dtype, Model, Positive, Step, UsageError, option, require
 from shardrun.api.fetch import hub_client, hub_folder, hub_repo
 from shardrun.api.files import Stamp, cache_folder, read_cached, write_cached
 from shardrun.api.models.client import model_server
@@ -115,6 +115,30 @@ class HubModel:
                 f"{self.served.name} gave an output that is not a number. Try dtype = 'float32'."
             )
         return logits
+
+
+class HubModelStep(Step):
+    """A stage that runs a HubModel. A subclass implements `open_model`."""
+
+    batch_size: Positive = option(128, "Documents that a worker reads ahead.", shapes_output=False)
+    devices: Devices = DEVICES
+    dtype: Dtype = DTYPE
+
+    def open_model(self) -> HubModel:
+        """The stage's model. Raises UsageError if it doesn't fit the options."""
+        raise NotImplementedError
+
+    @property
+    def read_ahead(self) -> int:
+        return self.batch_size
+
+    def prepare(self) -> Iterable[Path]:
+        model = self.open_model()
+        model.check()
+        return [model.folder]
+
+    def models(self) -> Iterable[Model]:
+        return [self.open_model().served]
 
 
 @functools.cache

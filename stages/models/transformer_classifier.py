@@ -1,16 +1,13 @@
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from shardrun.api import (
     Doc,
-    Dtype,
     File,
     Finding,
-    Model,
     Positive,
     Resources,
     Rule,
@@ -22,14 +19,14 @@ from shardrun.api import (
     suggest,
 )
 
-from .hub_model import DEVICES, DTYPE, LIBRARIES, Devices, HubModel, Window
+from .hub_model import LIBRARIES, HubModel, HubModelStep, Window
 
 _AUTO_CLASS = "AutoModelForSequenceClassification"
 _CHARS_PER_TOKEN = 16  # far above any prose, so that text beyond the windows need not be tokenised
 _GRADES = linear(0, 5)  # as FineWeb-Edu's and its like
 
 
-class transformer_classifier(ScoringStep):
+class transformer_classifier(HubModelStep, ScoringStep):
     """Keep or drop text by a Hugging Face classification or regression model. It needs the `models` extra.
 
     For a classifier, name labels: the score is their probability, held against `threshold`. For a model
@@ -46,9 +43,6 @@ class transformer_classifier(ScoringStep):
     max_score: float | None = None
     window_tokens: Positive = option(512, "Tokens read at once, if the model takes as many.")
     max_windows: Positive | None = option(1, "Windows read, from the start; 8 with drop_labels; off for all.")
-    batch_size: Positive = option(128, "Documents that a worker reads ahead.", shapes_output=False)
-    devices: Devices = DEVICES
-    dtype: Dtype = DTYPE
 
     rules = (
         Rule("low_score", "Text unlike the labels to keep.", "keep_score", min="threshold"),
@@ -65,10 +59,6 @@ class transformer_classifier(ScoringStep):
         ),
     )
     libraries = LIBRARIES
-
-    @property
-    def read_ahead(self) -> int:
-        return self.batch_size
 
     def defaults(self) -> Mapping[str, Any]:
         if self.drop_labels:
@@ -88,14 +78,7 @@ class transformer_classifier(ScoringStep):
         if self.window_tokens < 8:
             raise UsageError(f"{self.name}.window_tokens must be at least 8.")
 
-    def prepare(self) -> Iterable[Path]:
-        (model := self._open()).check()
-        return [model.folder]
-
-    def models(self) -> Iterable[Model]:
-        return [self._open().served]
-
-    def _open(self) -> HubModel:
+    def open_model(self) -> HubModel:
         model = HubModel(self.model, _AUTO_CLASS, self.devices, self.dtype, window_tokens=self.window_tokens)
         known, problem = model.labels, model.config.get("problem_type")
         if problem == "regression" and (self._named or len(known) > 1):
@@ -112,7 +95,7 @@ class transformer_classifier(ScoringStep):
         return model
 
     def load_model(self, resources: Resources) -> None:
-        self._model = self._open()
+        self._model = self.open_model()
 
     def compute_scores(self, texts: Sequence[str]) -> list[float]:
         windows = [self._windows(text) for text in texts]

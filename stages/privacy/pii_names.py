@@ -1,25 +1,21 @@
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from shardrun.api import (
     Doc,
-    Dtype,
     Edit,
     FieldPath,
     File,
     Finding,
-    Model,
-    Positive,
     Resources,
     Share,
     UsageError,
     option,
 )
 
-from ..models.hub_model import DEVICES, DTYPE, Devices, HubModel, Window
+from ..models.hub_model import HubModel, HubModelStep, Window
 from .entities import KIND_OF_LABEL, joined, label_kinds, street_address, whole_word, with_capitals
 from .redaction import Match, Redacted, Redactor, Replaced, merged
 
@@ -34,7 +30,7 @@ WINDOWS_AT_ONCE = 512  # so that memory is bounded, however long the documents a
 PIECE_CHARS, PIECE_OVERLAP_CHARS = 50_000, 500  # how much is tokenised at once
 
 
-class pii_names(Redactor):
+class pii_names(HubModelStep, Redactor):
     """Scrub people's names, and optionally places and street addresses, with a token classifier.
 
     It reads the whole of a long document, and the record's other strings. Put it after the filters: it is
@@ -44,9 +40,6 @@ class pii_names(Redactor):
     model: File = option("dslim/bert-base-NER", "A token classifier: a hub name or a folder.")
     kinds: tuple[Kind, ...] = option(("name",), "The kinds to look for.")
     min_conf: Share = option(0.5, "The probability that the model must give a word for it to be scrubbed.")
-    batch_size: Positive = option(128, "Documents that a worker reads ahead.", shapes_output=False)
-    devices: Devices = DEVICES
-    dtype: Dtype = DTYPE
 
     version = 2
     edits = (
@@ -55,27 +48,16 @@ class pii_names(Redactor):
         Edit("address", "Streets with a house number.", "matches"),
     )
 
-    @property
-    def read_ahead(self) -> int:
-        return self.batch_size
-
     def default_placeholders(self) -> Mapping[str, str]:
         return PLACEHOLDERS
 
-    def prepare(self) -> Iterable[Path]:
-        (model := self._open()).check()
-        return [model.folder]
-
-    def models(self) -> Iterable[Model]:
-        return [self._open().served]
-
-    def _open(self) -> HubModel:
+    def open_model(self) -> HubModel:
         model = HubModel(self.model, AUTO_CLASS, self.devices, self.dtype, overlap=OVERLAP_TOKENS)
         self._columns = self._columns_by_kind(model.labels)
         return model
 
     def load(self, resources: Resources) -> None:
-        self._model = self._open()
+        self._model = self.open_model()
         # This stage's placeholders, and those of `pii`, are full of capitals that a model takes for names.
         own = sorted(filter(None, self._placeholders.values()), key=len, reverse=True)
         self._any_placeholder = re.compile("|".join([r"\|\|\|\w{1,64}\|\|\|", *map(re.escape, own)]))
