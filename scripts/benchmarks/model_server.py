@@ -100,6 +100,7 @@ def main() -> None:
     parser.add_argument("--documents", type=int, help="200,000 on a GPU, and 32 for each core on the CPU")
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
+    torch.backends.cuda.enable_cudnn_sdp(False)  # as the server does, or each new shape would slow the loop
     device, cores = arguments.device, usable_cores()
     on_gpu = device.startswith("cuda")
     dtype, sizes = ("float32", [1]) if device == "cpu" else ("bfloat16", [32, 128] if on_gpu else [8])

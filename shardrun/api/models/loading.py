@@ -29,7 +29,9 @@ def find_devices(model: Model) -> list[str]:
             raise UsageError(
                 f"Can't run {model.name} on {device}: torch finds {', '.join(gpus) or 'no GPU'} here."
             )
-    return gpus or [CPU] if model.devices in ((), (EVERY_GPU,)) else list(model.devices)
+    if model.devices in ((), (EVERY_GPU,)):
+        return gpus or [CPU]
+    return list(model.devices)
 
 
 def describe(model: Model) -> Description:
@@ -40,7 +42,7 @@ def describe(model: Model) -> Description:
         ids = tokenizer("A short text.")["input_ids"]
         loaded.logits([np.array([ids, [0] * len(ids)], np.int32).tobytes()])
     max_tokens = tokenizer.model_max_length
-    if (positions := getattr(loaded.module.config, "max_position_embeddings", 0)) > 0:
+    if (positions := getattr(loaded.module.config, "max_position_embeddings", None) or 0) > 0:
         reserved = 2 if max_tokens > _NO_LIMIT else 0  # RoBERTa's positions start at 2
         max_tokens = min(max_tokens, positions - reserved)
     return Description(
@@ -64,6 +66,8 @@ class LoadedModel:
         with _refusing(model):
             if device.startswith(EVERY_GPU):
                 torch.cuda.set_device(device)  # or this process would take memory on the first GPU too
+                # cuDNN's attention builds a plan for each new shape of batch, and few batches share one.
+                torch.backends.cuda.enable_cudnn_sdp(False)
             dtype = "auto" if as_stored else getattr(torch, self._dtype_name(model))
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(model.folder, **_SAFELY)
             module, found = getattr(transformers, model.auto_class).from_pretrained(
