@@ -37,7 +37,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def own_server():
-    """This process's server, stopped before and after the test."""
+    """This process's server, stopped before and after the test. The tests that share one come first."""
     model_server().stop()
     yield model_server()
     model_server().stop()
@@ -131,7 +131,30 @@ def test_one_padded_pass_gives_what_a_pass_for_each_window_does(kind, tmp_path):
     assert passes == [1]
 
 
-def test_each_device_has_one_runner_and_the_type_that_was_asked_for(model, own_server):
+def test_an_output_that_is_not_a_number_is_an_error(tmp_path):
+    with pytest.raises(UsageError, match="not a number"):
+        classifier(save_model(tmp_path, LABELS, layer_norm_eps=-1e9)).scores(["w1"])
+
+
+def test_a_model_that_is_saved_again_is_loaded_again(tmp_path):
+    before = classifier(save_model(tmp_path, LABELS)).scores(TEXTS)
+    assert classifier(save_model(tmp_path, LABELS, num_hidden_layers=1)).scores(TEXTS) != before
+
+
+def test_a_window_that_always_fails_fails_its_own_shard_with_the_cause(tmp_path):
+    folder = save_model(tmp_path / "model", LABELS)
+    settings = json.loads((folder / "tokenizer.json").read_text())
+    settings["model"]["vocab"]["beyond"] = 55  # an id that has no embedding
+    (folder / "tokenizer.json").write_text(json.dumps(settings))
+    write_shard(shards(tmp_path / "in", 2, 50) / "bad.jsonl", ["w1", "w2 beyond", "w3"])
+    with pytest.raises(JobFailed) as failed:
+        run(tmp_path / "in", tmp_path / "out", [classifier(folder)], workers=2)
+    (failure,) = failed.value.funnel.failures
+    assert failure.shard.startswith("bad") and "failed on cpu: index out of range" in failure.message
+    assert len(kept_records(tmp_path / "out")) == 100
+
+
+def test_each_device_has_one_runner_and_the_type_that_was_asked_for(model):
     exact = classifier(model, devices="cpu").scores(TEXTS)
     before = len(server_below(os.getpid()).children())
     rough = classifier(model, devices=["cpu:0", "cpu:1"], dtype="bfloat16").scores(TEXTS)
@@ -156,16 +179,14 @@ def test_the_devices_follow_from_the_option_and_the_gpus(monkeypatch):
 
 def test_a_runner_that_runs_out_of_memory_is_restarted_with_smaller_batches(tmp_path, own_server, capfd):
     stage = classifier(
-        save_model(tmp_path, LABELS, intermediate_size=8192, num_hidden_layers=1), devices="cpu:0"
+        save_model(tmp_path, LABELS, intermediate_size=4096, num_hidden_layers=1), devices="cpu:0"
     )
     (expected,) = stage.scores([text := " ".join(WORDS + WORDS)])
     server = server_below(os.getpid())
     (runner,) = server.children()
-    for process in (
-        server,
-        runner,
-    ):  # 512 windows need 2 GB. The next runner inherits the server's limit.
-        process.rlimit(psutil.RLIMIT_AS, (runner.memory_info().vms + (400 << 20),) * 2)
+    # 512 windows need 1.1 GB. The next runner inherits the server's limit.
+    for process in (server, runner):
+        process.rlimit(psutil.RLIMIT_AS, (runner.memory_info().vms + (850 << 20),) * 2)
     assert stage.scores([f"{text} {number}" for number in range(512)]) == pytest.approx(
         [expected] * 512, abs=1e-4
     )
@@ -203,24 +224,6 @@ def test_a_stage_called_alone_restarts_its_server_and_outlives_the_thread_that_s
     assert stage.scores(TEXTS) == scores[0]
 
 
-def test_a_window_that_always_fails_fails_its_own_shard_with_the_cause(tmp_path):
-    folder = save_model(tmp_path / "model", LABELS)
-    settings = json.loads((folder / "tokenizer.json").read_text())
-    settings["model"]["vocab"]["beyond"] = 55  # an id that has no embedding
-    (folder / "tokenizer.json").write_text(json.dumps(settings))
-    write_shard(shards(tmp_path / "in", 2, 50) / "bad.jsonl", ["w1", "w2 beyond", "w3"])
-    with pytest.raises(JobFailed) as failed:
-        run(tmp_path / "in", tmp_path / "out", [classifier(folder)], workers=2)
-    (failure,) = failed.value.funnel.failures
-    assert failure.shard.startswith("bad") and "failed on cpu: index out of range" in failure.message
-    assert len(kept_records(tmp_path / "out")) == 100
-
-
-def test_an_output_that_is_not_a_number_is_an_error(tmp_path):
-    with pytest.raises(UsageError, match="not a number"):
-        classifier(save_model(tmp_path, LABELS, layer_norm_eps=-1e9)).scores(["w1"])
-
-
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_no_process_outlives_the_coordinator_and_none_has_an_address(model, tmp_path, stop):
     arguments = ["run", shards(tmp_path / "in", 2, 20_000), "-o", tmp_path / "out"]
@@ -250,11 +253,6 @@ def test_no_server_is_started_if_every_score_is_known(model, tmp_path, own_serve
     monkeypatch.setattr(ModelServer, "_start", lambda _: pytest.fail("a server was started"))
     run(source, tmp_path / "second", [classifier(model, threshold=0.1)], reuse=[tmp_path / "first"])
     assert output_bytes(tmp_path / "second") == output_bytes(tmp_path / "first")
-
-
-def test_a_model_that_is_saved_again_is_loaded_again(tmp_path):
-    before = classifier(save_model(tmp_path, LABELS)).scores(TEXTS)
-    assert classifier(save_model(tmp_path, LABELS, num_hidden_layers=1)).scores(TEXTS) != before
 
 
 def test_a_parent_that_has_used_torch_and_the_stage_can_run_a_job(model, tmp_path):
