@@ -20,7 +20,8 @@ from .surroundings import Page
 
 MOST_QUESTIONS = 32  # for one document; the rules settle the rest
 MAY_BE_DOUBTFUL = (
-    r"\d(?:\W{0,3}\d){6,}|(?<!\d)\d{1,3}(?:[.．]\d{1,3}){3,}"  # seven digits, or an IPv4 address
+    r"(?<!\d)(?!\d{4}-\d\d-\d\d(?!\W{0,3}\d))\d(?:\W{0,3}\d){6,}"  # seven digits or more, but not a date
+    r"|(?<!\d)\d{1,3}(?:[.．]\d{1,3}){3,}"  # an IPv4 address
 )
 _BEFORE, _AFTER = 200, 100  # characters of context
 _ONLY_A_NUMBER = regex(r"[\d ()./-]+")
@@ -110,13 +111,13 @@ def _near_misses(page: Page) -> Iterator[Match]:
 
 
 def _overlapping(matches: Sequence[Match], start: int, end: int) -> Sequence[Match]:
-    """Of matches that are in order and apart, those that overlap a span."""
+    """The matches that overlap a span. `matches` must be in order and apart."""
     first = bisect_left(matches, start + 1, key=lambda match: match.end)
     return matches[first : bisect_left(matches, end, key=lambda match: match.start)]
 
 
 def _question(text: str, number: Match, hidden: Sequence[Match]) -> Question:
-    """The model sees the number in its context, without the personal data that isn't in doubt."""
+    """A question that shows the number in its context, without the `hidden` matches."""
 
     def shown(start: int, end: int) -> str:
         pieces = []
