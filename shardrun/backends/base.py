@@ -1,4 +1,4 @@
-"""All that the coordinator asks of a back end. Retries, time limits and barriers aren't its concern."""
+"""The protocol of a back end. Retries, time limits and barriers are left to the coordinator."""
 
 from typing import NamedTuple, Protocol
 
@@ -37,7 +37,7 @@ class Backend(Protocol):
         """The tasks that have ended, as soon as there is one."""
 
     def heartbeats(self) -> dict[int, Heartbeat]:
-        """Of the running tasks, by task_id."""
+        """The heartbeats of the running tasks, by task id."""
 
     def kill(self, task_id: int) -> None:
         """Kill a task's worker. The task then ends as lost."""

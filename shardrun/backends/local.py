@@ -1,4 +1,4 @@
-"""Workers on this machine. It watches them itself, since `Pool` waits for ever on a killed worker."""
+"""The local back end. It supervises its own workers, since `Pool` waits for ever on a killed one."""
 
 import select
 
@@ -46,11 +46,11 @@ class LocalBackend:
             watcher.register(handle, select.POLLIN)
         # With no event, ask them all: a worker's own children may hold its pipes open after it dies.
         events = watcher.poll(seconds * 1000)
-        stirring = (
+        to_check = (
             {task_ids[handle] for handle, _ in events if handle in task_ids} if events else set(self._busy)
         )
         ended = []
-        for task_id in stirring:
+        for task_id in to_check:
             worker = self._busy[task_id]
             if (outcome := worker.outcome()) is None:
                 continue

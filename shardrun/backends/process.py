@@ -50,7 +50,7 @@ def _run(worker: Worker, task: Task, pipe: Any, is_last: bool) -> None:
 
 
 def _load_to_fork(worker: Worker) -> bool:
-    """Load the models, and say whether a child could use them. A fork loses threads, such as CUDA's."""
+    """Load the stages, and return whether a fork could use them. A fork loses threads."""
     tqdm.tqdm.monitor_interval = 0  # or a library's progress bar would leave a thread behind
     try:
         worker.load(worker.job.chain)

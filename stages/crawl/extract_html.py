@@ -213,7 +213,7 @@ class extract_html(Step):
     def _first_that_passes(
         self, doc: Doc, page: "Page", opinion: "Opinion | None"
     ) -> tuple[str, str, Mapping[str, str] | None]:
-        """The text, its extractor, and any error. If none passes, the first text goes on to meet its fate."""
+        """The text, its extractor, and any error. If none passes, the first text is returned."""
         tried: list[str] = []
         detail = None
         for name in self._extractors:

@@ -68,7 +68,7 @@ def label_name(label: str) -> str:
     return "_".join(label.replace("\0", " ").split()).removeprefix(LABEL_PREFIX)
 
 
-def train_classifier(examples: Iterable[tuple[str, str]], output: Path, how: Training) -> Outcome:
+def train_classifier(examples: Iterable[tuple[str, str]], output: Path, options: Training) -> Outcome:
     """Train on pairs of a label and a text. While it runs, they are kept on disk beside `output`."""
     fasttext = require("fasttext", "fasttext")
     if not hasattr(fasttext, "train_supervised"):
@@ -80,20 +80,20 @@ def train_classifier(examples: Iterable[tuple[str, str]], output: Path, how: Tra
         tempfile.TemporaryDirectory(dir=output.parent, prefix=".partial-") as folder,
     ):
         training_set, test_set = Path(folder, "training"), Path(folder, "test")
-        trained, blank = _write_examples(examples, training_set, test_set, how)
+        trained, blank = _write_examples(examples, training_set, test_set, options)
         epochs = min(max(math.ceil(_MIN_UPDATES / trained.total()), _MIN_EPOCHS), _MAX_EPOCHS)
         settings = {
             "input": str(training_set),
-            "epoch": how.epochs or epochs,
-            "lr": how.learning_rate,
-            "dim": how.dimensions,
-            "wordNgrams": how.word_ngrams,
-            "minn": 2 if how.char_ngrams else 0,
-            "maxn": 5 if how.char_ngrams else 0,
+            "epoch": options.epochs or epochs,
+            "lr": options.learning_rate,
+            "dim": options.dimensions,
+            "wordNgrams": options.word_ngrams,
+            "minn": 2 if options.char_ngrams else 0,
+            "maxn": 5 if options.char_ngrams else 0,
             "minCount": 2,
             "bucket": min(max(training_set.stat().st_size, _MIN_BUCKETS), _MAX_BUCKETS),
-            "thread": how.threads,
-            "seed": how.seed,
+            "thread": options.threads,
+            "seed": options.seed,
             "verbose": 0,
         }
         try:
@@ -105,7 +105,7 @@ def train_classifier(examples: Iterable[tuple[str, str]], output: Path, how: Tra
 
 
 def _write_examples(
-    examples: Iterable[tuple[str, str]], training_set: Path, test_set: Path, how: Training
+    examples: Iterable[tuple[str, str]], training_set: Path, test_set: Path, options: Training
 ) -> tuple[Counter[str], int]:
     """Split by a hash of the text, so that a copy of a held-out text is never trained on; and shuffle."""
     trained: Counter[str] = Counter()
@@ -116,7 +116,7 @@ def _write_examples(
             line = b"%s%s %s\n" % (_PREFIX, label.encode(errors="replace"), words)
             if not words:
                 blank += 1
-            elif xxhash.xxh3_64_intdigest(words, how.seed) < how.held_out * 2**64:
+            elif xxhash.xxh3_64_intdigest(words, options.seed) < options.held_out * 2**64:
                 held_out.write(line)
             else:
                 starts.append(unshuffled.tell())
@@ -126,7 +126,7 @@ def _write_examples(
                     raise UsageError(f"There are over {MAX_LABELS:,} labels. Is that the right field?")
         _check_labels(trained)
         # The library reads in order, and would learn little but the last label of a sorted file.
-        random.Random(how.seed).shuffle(starts)
+        random.Random(options.seed).shuffle(starts)
         with training_set.open("wb") as shuffled:
             for start in starts:
                 unshuffled.seek(start)
@@ -146,7 +146,7 @@ def _check_labels(trained: Counter[str]) -> None:
 
 
 def _interruptibly(work: Callable[[], Any]) -> Any:
-    """Python handles Ctrl-C only on the main thread, and only while that isn't inside a library."""
+    """Call `work` on another thread, so that the main one stays free to handle Ctrl-C."""
     result: Future[Any] = Future()
 
     def run() -> None:

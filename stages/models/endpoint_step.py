@@ -56,7 +56,7 @@ class EndpointStep(Step):
         return 8 * self.concurrency
 
     def validate(self) -> None:
-        """Options are written to the output folder, so they may hold no secret. No message quotes one."""
+        """Refuse options that may hold a secret, without quoting them: options go into the output folder."""
         _check_url(self.endpoint)
         if self.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             raise UsageError(

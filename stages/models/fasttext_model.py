@@ -63,7 +63,7 @@ class _Cursor:
 
 
 class FastTextModel:
-    """Line breaks count as spaces. The format's own markers, `</s>` and `__label__x`, are passed over."""
+    """A fastText classifier. Line breaks count as spaces, and `</s>` and `__label__x` are ignored."""
 
     labels: list[str]  # without the prefix
     exclusive: bool  # whether the labels' probabilities add up to 1
@@ -88,7 +88,7 @@ class FastTextModel:
         content.madvise(mmap.MADV_DONTNEED)  # what was read only to be indexed needn't stay resident
 
     def probabilities(self, text: str) -> list[float]:
-        """In the order of `labels`; all 0 for a blank text."""
+        """Each label's probability, in the order of `labels`; all 0 for a blank text."""
         try:
             return self._predictor.probabilities(text)
         except ValueError as error:

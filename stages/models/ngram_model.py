@@ -29,7 +29,7 @@ def normalize_as_ccnet(text: str) -> str:
 
 
 class NgramTokenizer:
-    """Words between ASCII white space, as in KenLM, or a SentencePiece model's pieces."""
+    """Splits text at ASCII white space, as KenLM does, or into a SentencePiece model's pieces."""
 
     def __init__(self, sentencepiece: str | None = None, normalize: bool = False) -> None:
         self.normalize = normalize
@@ -72,7 +72,7 @@ class NgramModel:
         self._check_vocabulary(name)
 
     def _check_vocabulary(self, name: str) -> None:
-        """With the wrong tokens nearly all are unknown, and the perplexities would mean nothing."""
+        """Refuse a tokeniser that doesn't fit the model, since nearly every token would be unknown."""
         pieces = self._tokenizer.pieces
         if pieces is None:
             if _WORD_START in self._model and f"{_WORD_START}a" in self._model:

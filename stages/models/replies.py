@@ -89,7 +89,7 @@ class Reply(NamedTuple):
 
 
 def _text_of(content: Any) -> str:
-    """Content is a string, or a list of blocks, of which some may hold reasoning."""
+    """The text of a message's content: a string, or a list of blocks, some of which may be reasoning."""
     if isinstance(content, str):
         return content
     return "".join(block["text"] for block in content if block.get("type", "text") in ("text", "output_text"))

@@ -1,4 +1,4 @@
-"""From a token classifier's labels and tagged words to whole names, places and street addresses."""
+"""Joins the words that a token classifier tagged into whole names, places and street addresses."""
 
 import re
 import unicodedata
@@ -50,7 +50,7 @@ def label_kinds(labels: Sequence[str]) -> dict[str, list[int]]:
 
 
 def with_capitals(text: str) -> str:
-    """A text all in lower case, at the same length, with the capitals that a cased model knows names by."""
+    """Capitalise a text that is all in lower case, so that a cased model finds names. Its length stays."""
 
     def capitalised(word: re.Match[str]) -> str:
         first = word[0][0].upper()
@@ -66,7 +66,7 @@ def _is_in_word(char: str) -> bool:
 
 
 def whole_word(text: str, word: Match) -> Match:
-    """With no leading space, which some tokenizers count in, and with the letters that a cut left out."""
+    """Widen a match to its whole word, without the leading space that some tokenizers include."""
     start, end, kind = word
     while start < end and text[start].isspace():
         start += 1

@@ -53,7 +53,7 @@ def is_surely_address(page: Page, start: int, end: int) -> bool:
 
 
 def possible_addresses(page: Page, start: int, end: int) -> Iterator[Match]:
-    """Whatever has the form of a public address, unless its label or its neighbours make it a version."""
+    """The numbers with the form of a public address, less those that their context marks as versions."""
     for found in _IPV4.finditer(page.text, start, end):
         behind = page.behind(found.start())
         is_version = _NUMBERED.match(behind) or _PACKAGE_BEFORE.match(behind) or found[0].endswith(".0")
@@ -99,9 +99,8 @@ def _reads_as_address(
         return False
     if not could_be_version or found[0] in _RESOLVERS:
         return not page.is_other_number(found.start())
-    return bool(_NETWORK_NEARBY.match(behind) or _CONNECTION.match(behind)) and not _NUMBERING_NEARBY.match(
-        behind
-    )
+    is_about_network = _NETWORK_NEARBY.match(behind) or _CONNECTION.match(behind)
+    return bool(is_about_network) and not _NUMBERING_NEARBY.match(behind)
 
 
 def ipv6_at(page: Page, start: int, _: int) -> Match | None:

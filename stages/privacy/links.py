@@ -1,4 +1,4 @@
-"""URLs and ids. They are full of numbers that mean nothing, and may hide an address in percent escapes."""
+"""Personal data in URLs and ids, where most numbers are harmless and an address may be percent-encoded."""
 
 import hashlib
 import re

@@ -57,7 +57,7 @@ RIGHT_LENGTH, IN_USE = 1, 2
 
 
 def is_whole(digits: str) -> bool:
-    """Whether it could be a number with its area code."""
+    """Whether the digits could be a phone number with its area code."""
     return bool(WHOLE.fullmatch(digits)) and digits not in _LIMITS_OF_INTEGERS
 
 
@@ -77,7 +77,7 @@ def international_fit(digits: str) -> int:
 
 @functools.lru_cache(1024)
 def is_grouped_as_somewhere(written: str) -> bool:
-    """Whether it opens with a trunk 0, is valid in some country, and is grouped just as it is there."""
+    """Whether a number opens with a trunk 0, is valid in some country, and is grouped as is usual there."""
     groups = re.findall(r"\d+", written)
     if not groups[0].startswith("0") or len(groups[0]) < 2:
         return False

@@ -137,16 +137,15 @@ def _international_end(page: Page, start: int, endings: list[tuple[int, str]]) -
 
 
 def _likeliest(text: str, endings: list[tuple[int, str]], limit: int) -> tuple[int, str]:
-    """The whole run, unless it is two numbers in a row, or one and the 24 of "24 hours"."""
+    """The likeliest ending: the run's own, unless it is two numbers, or one and the 24 of "24 hours"."""
     longest, all_digits = endings[0]
     for end, digits in endings[1:]:
         too_long = longest < limit or len(all_digits) > 12
         stands_apart = text[end - 7 : end].isdigit() or text[end:longest].lstrip()[0] in "/(-"
         if forms.WHOLE.fullmatch(digits) and ((too_long and len(digits) <= 11) or stands_apart):
             return end, digits
-    return (
-        endings[0] if longest == limit and len(all_digits) <= 13 + all_digits.startswith("0") else endings[-1]
-    )
+    most_digits = 14 if all_digits.startswith("0") else 13
+    return endings[0] if longest == limit and len(all_digits) <= most_digits else endings[-1]
 
 
 def _is_national(page: Page, start: int, end: int, digits: str) -> bool:
@@ -199,7 +198,7 @@ def _is_labelled(page: Page, start: int, end: int) -> bool:
 
 
 def _is_in_path(page: Page, start: int) -> bool:
-    """Whether it is part of a URL, or of a dotted name such as j.cell.2013.05.039."""
+    """Whether a number is part of a URL, or of a dotted name such as j.cell.2013.05.039."""
     return page.is_in_url(start) or bool(_IN_DOTTED_NAME.match(page.behind(start)))
 
 
@@ -210,7 +209,7 @@ def _runs_on(page: Page, end: int) -> bool:
 
 
 def _is_unremarkable(page: Page, start: int, end: int) -> bool:
-    """Whether nothing marks it as another kind of number."""
+    """Whether nothing marks a number as an amount, a part number or the like."""
     if _runs_on(page, end) or page.is_amount(start, end):
         return False
     if page.text[start] == "(" or start == page.last_phone_end + 1:

@@ -26,5 +26,5 @@ def regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
 
 
 def compile_all() -> list[re.Pattern[str]]:
-    """Compile them now, so that the workers forked from this process share the work."""
+    """Compile every pattern now, so that the workers forked from this process share the work."""
     return [lazy.compiled for lazy in _ALL]

@@ -82,7 +82,7 @@ _IN_URL = regex(r"[!#-&*-;=?-~]*?(?://:|\.www|=\w++[?&]|/[a-z]{2,}+[./])")
 
 
 class Page:
-    """A folded text, with what is needed to read around a place in it."""
+    """A text folded to ASCII digits and signs, with methods that read around a place in it."""
 
     __slots__ = ("_field_name", "_placeholders", "_read", "_read_at", "is_link", "last_phone_end", "text")
 
@@ -107,14 +107,14 @@ class Page:
         return self._read
 
     def is_other_number(self, start: int) -> bool:
-        """Whether it is labelled as an order number, an ISBN or the like."""
+        """Whether a number is labelled as an order number, an ISBN or the like."""
         return bool(_OTHER_NUMBER.match(self.behind(start)))
 
     def is_amount(self, start: int, end: int) -> bool:
         return bool(_UNIT_AFTER.match(self.text, end) or _CURRENCY_BEFORE.match(self.behind(start)))
 
     def is_joined_before(self, start: int) -> bool:
-        """Whether it is the tail of a longer number or of a name."""
+        """Whether a number is the tail of a longer number or of a name."""
         behind = self.behind(start)
         if not _DIGITS_AND_COMMA_BEFORE.match(behind):
             return bool(_JOINED_BEFORE.match(behind))

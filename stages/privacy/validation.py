@@ -1,4 +1,4 @@
-"""From the scan's clues to matches."""
+"""Checks the candidates that the scan found, and yields those that are personal data."""
 
 from collections.abc import Iterable, Iterator
 
@@ -42,7 +42,7 @@ def validated(
 
 
 def _in_digits(page: Page, start: int, end: int) -> list[Match]:
-    """The kinds with a strict form come first. Phone numbers are sought in what they leave."""
+    """The matches in a run of digit groups. Phone numbers are sought in what stricter kinds leave."""
     strict: list[Match] = []
     if page.text.count(".", start, end) >= 3:
         strict += ipv4_addresses(page, start, end)

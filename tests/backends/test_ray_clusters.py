@@ -183,7 +183,7 @@ def test_a_node_with_another_library_or_list_is_unusable(tmp_path):
             return [words]
 
     job = Job((NamedStage("listed", listed()),), Settings(), str(tmp_path))
-    folder, files = OutputFolder(tmp_path), node_checks.file_marks(fingerprint(job.chain, job.settings))
+    folder, files = OutputFolder(tmp_path), node_checks.file_digests(fingerprint(job.chain, job.settings))
     folder.write(node_checks.probe_path(folder), b"token")
     init = messages.Init(b"", job.out, "token", [], {"tqdm": "0"}, files, ({}, {}), "", 1)
     node_checks.check_versions(init)

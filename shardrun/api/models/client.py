@@ -37,7 +37,7 @@ _shared: "ModelServer | None" = None  # in a worker, its back end's
 
 
 class ModelServer:
-    """The handle. The process that makes it is its owner, and must call `tend` while its forks use it."""
+    """A handle on the model server. The process that made it must call `tend` while its forks use it."""
 
     def __init__(self, cores: int) -> None:
         self.process: subprocess.Popen[bytes] | None = None  # started by the first request

@@ -19,7 +19,7 @@ _HUNG_SECONDS = 600  # for one batch on a GPU
 
 
 class Pool:
-    """A runner on each of a model's devices, or on each core. Raises UsageError if any can't load it."""
+    """A model's runners: one on each of its devices, or on each core. Raises UsageError if loading fails."""
 
     def __init__(self, model: Model, cores: int, deaths: int, selector: selectors.BaseSelector) -> None:
         self._model, self._selector = model, selector
@@ -32,7 +32,7 @@ class Pool:
         self._first_limit = (_CPU_BATCH_TOKENS if self._on_cpu else MAX_BATCH_TOKENS) >> deaths
         self._limits = dict.fromkeys(devices, self._first_limit)  # the most tokens in a batch
         self._queue, self._last_used = WindowQueue(), time.monotonic()
-        self._vacancies: list[tuple[float, str]] = []  # when to restart a runner, and on which device
+        self._restarts: list[tuple[float, str]] = []  # when to restart a runner, and on which device
         self._failed_loads = 0
         self._runners: list[Runner] = []
         for device in devices:
@@ -60,9 +60,9 @@ class Pool:
                 self._last_used = now
             if runner.batch and not self._on_cpu and now - runner.sent > _HUNG_SECONDS:
                 runner.kill()
-        self._vacancies.sort()
-        while self._vacancies and (self._vacancies[0][0] <= now or (self._queue and not self._runners)):
-            self._start(self._vacancies.pop(0)[1])
+        self._restarts.sort()
+        while self._restarts and (self._restarts[0][0] <= now or (self._queue and not self._runners)):
+            self._start(self._restarts.pop(0)[1])
             self._last_used = now
 
     def _next_batch(self, device: str) -> list[Window]:
@@ -95,13 +95,14 @@ class Pool:
         elif batch:
             self._limits[device] = min(self._limits[device], len(batch) * batch[0].length // 2)
         self._queue.add(batch or ())
-        self._failed_loads += is_loading
+        if is_loading:
+            self._failed_loads += 1
         while self._queue and not self._runners and self._failed_loads >= _ATTEMPTS:
             for window in self._queue.take(MAX_BATCH_TOKENS):
                 window.request.answer(self._error(runner, failure))
         # On the CPU, memory is saved by running fewer windows at once.
-        rests = is_loading or (self._on_cpu and failure.may_be_memory)
-        self._vacancies.append((time.monotonic() + _REST_SECONDS * rests, device))
+        pause = _REST_SECONDS if is_loading or (self._on_cpu and failure.may_be_memory) else 0
+        self._restarts.append((time.monotonic() + pause, device))
         how = f" with batches of up to {self._limits[device]:,} tokens" if batch and len(batch) > 1 else ""
         print(f"{self._error(runner, failure)} Restarting it{how}.", file=sys.stderr)
 

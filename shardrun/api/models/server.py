@@ -26,6 +26,8 @@ _UNLOAD_SECONDS = 300  # of disuse, after which a model's memory is given back
 
 
 class Server:
+    """Takes the workers' requests. `deaths` counts earlier servers, and each one halves the batches."""
+
     def __init__(self, listener: socket.socket, cores: int, deaths: int) -> None:
         self._listener, self._cores, self._deaths = listener, cores, deaths
         self._pools: dict[Model, Pool] = {}

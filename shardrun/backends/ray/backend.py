@@ -15,7 +15,7 @@ from shardrun.backends.base import Ended
 from shardrun.backends.ray import node_actor, shipping
 from shardrun.backends.ray.cluster import connection
 from shardrun.backends.ray.messages import Init, Kill, Shutdown
-from shardrun.backends.ray.node_checks import file_marks, probe_path
+from shardrun.backends.ray.node_checks import file_digests, probe_path
 from shardrun.backends.ray.node_handle import NodeHandle, NodeLost
 from shardrun.formats.readers.base import Shard
 from shardrun.formats.readers.registry import open_reader
@@ -62,7 +62,7 @@ class RayBackend:
         self._any_failed = self._is_running = False
         self._last_scan = self._last_had_node = -math.inf
         self._gpus_wanted = 0.0  # on each node
-        self._needs_gpu = False  # it does once the cluster has had one, so that no CPU node holds the job up
+        self._needs_gpu = False  # set once the cluster has had a GPU, since a CPU node would hold the job up
 
     def _connect(self) -> None:
         """Join or start the cluster on first use, since a finished job needs none."""
@@ -90,7 +90,7 @@ class RayBackend:
             token,
             [shard for shard in spread if open_reader(shard, job.settings).stamp() == shard.stamp],
             record.version_sets[job.versions] if record else {},
-            file_marks(record.fingerprint) if record else {},
+            file_digests(record.fingerprint) if record else {},
             export_access(),
             os.getcwd(),
             threads=max(1, self.slots // max(1, busy_slots)),

@@ -24,9 +24,9 @@ def probe_path(folder: OutputFolder) -> str:
     return f"{folder.scratch}/probe"
 
 
-def file_marks(marks: Fingerprint) -> dict[str, str]:
+def file_digests(recipe: Fingerprint) -> dict[str, str]:
     """The digest of each stage's lists and models."""
-    return {stage.name: stage.files for stage in marks.stages if stage.files}
+    return {stage.name: stage.files for stage in recipe.stages if stage.files}
 
 
 def check_versions(init: Init) -> None:
@@ -54,9 +54,9 @@ def check_files(init: Init, job: Job) -> None:
         raise UnusableNode(f"can't write in the output folder {folder.root} ({error})") from None
     try:
         # It prepares the stages, so a model is fetched once for all the workers here.
-        marks = file_marks(fingerprint(tuple(named for named in job.chain if named.step), job.settings))
+        digests = file_digests(fingerprint(tuple(named for named in job.chain if named.step), job.settings))
     except UsageError as error:
         raise UnusableNode(f"can't prepare the stages: {error}") from None
-    for name, mark in marks.items():
-        if init.files.get(name, mark) != mark:
+    for name, digest in digests.items():
+        if init.files.get(name, digest) != digest:
             raise UnusableNode(f"has other content in {name}'s list or model files")

@@ -51,7 +51,7 @@ def doubtful_blocks(page: Page) -> list[int]:
 
 
 def question_about(page: Page, numbers: Sequence[int]) -> Question:
-    """It shows those blocks, numbered from 1, among their neighbours and the start of the settled content."""
+    """A question about these blocks, shown among their neighbours and the first settled content."""
     chosen = auto_choice(page)
     items = {number: item for item, number in enumerate(numbers, 1)}
     opening = [number for number, is_chosen in enumerate(chosen) if is_chosen and number not in items][:3]

@@ -1,4 +1,4 @@
-"""Make a choice of blocks read well. Extractors judge blocks one by one, and leave gaps."""
+"""Fill the gaps in a choice of blocks, which extractors leave because they judge blocks one by one."""
 
 import itertools
 from collections.abc import Iterable, Sequence

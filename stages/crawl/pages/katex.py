@@ -69,6 +69,6 @@ def _scripts(below: str, above: str) -> str:
 
 
 def _matrix(columns: list[str]) -> str:
-    """`columns` have one cell a line."""
+    """A matrix from its columns, each with one cell a line."""
     rows = itertools.zip_longest(*(column.split("\n") for column in columns if column), fillvalue="")
     return "\\begin{matrix} " + " \\\\ ".join(map(" & ".join, rows)) + " \\end{matrix}"

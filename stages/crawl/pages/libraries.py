@@ -58,7 +58,7 @@ def justext_choice(page: Page) -> list[bool]:
 
 @functools.cache
 def _stop_words() -> frozenset[str]:
-    """Those of all its languages, since a page's language is found only after extraction."""
+    """jusText's stop words in every language, since a page's own is found only after extraction."""
     import justext
 
     return frozenset(

@@ -19,9 +19,8 @@ _DISPLAYED = re.compile(r"display|block", re.IGNORECASE)
 _FORMULA_CLASS = re.compile(r"latex|(?<![a-z])(?:tex|math|equation|formula)(?![a-z])", re.IGNORECASE)
 _FORMULA_URL = re.compile(r"latex|m(?:ath|ime)tex|cht=tx|/math/|[?&]tex=|/tex/", re.IGNORECASE)
 _TEX_IN_QUERY = re.compile(r"[?&](?:latex|tex|cht=tx&(?:[^&]*&){0,5}chl)=([^&]+)")
-_TEX_AS_QUERY = re.compile(
-    r"(?:\.latex|(?:svg|png|gif)\.image|tex\.cgi)\?(.+)", re.DOTALL
-)  # such as CodeCogs
+# As CodeCogs and the like take it.
+_TEX_AS_QUERY = re.compile(r"(?:\.latex|(?:svg|png|gif)\.image|tex\.cgi)\?(.+)", re.DOTALL)
 _DRAWING_OPTIONS = re.compile(r"\\(?:inline|dpi\{\d+\}|bg(?:_[a-z]+|\{\w+\}))")
 _LOOKS_LIKE_TEX = re.compile(
     r"^\$[^$]+\$$|^\$\$.+\$\$$|(?:^|[\s{(=+-])\\[a-zA-Z]{2}|\\[a-zA-Z]{2,20}\s?[{_^]|[a-zA-Z\d)]\^[\d{n-]",
@@ -110,7 +109,7 @@ def _tex_in_url(url: str) -> str:
 
 
 def _tidied(source: str, displayed: bool) -> Formula:
-    """On one line, without delimiters."""
+    """A formula from its source, on one line and without delimiters."""
     tex = " ".join(_COMMENT.sub(" ", source).split()).removeprefix("%<![CDATA[").removesuffix("%]]>").strip()
     for opening, closing, for_display in _DELIMITERS:
         if tex.startswith(opening) and tex.endswith(closing) and len(tex) >= len(opening + closing):

@@ -20,7 +20,7 @@ _MOUNT_POINTS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby"})
 
 
 class Page:
-    """Each step is taken when first asked for, so that a guard can stop between them: scan, tree, outline."""
+    """A web page's scan, tree and outline. The last two are made on first use, so a rule can stop first."""
 
     def __init__(self, html: str, *, keep_hidden: bool = False, keep_all: bool = False) -> None:
         self._html = html

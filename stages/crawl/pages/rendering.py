@@ -64,9 +64,8 @@ def as_markdown(blocks: Sequence[Block], *, has_tex: bool = False) -> str:
 
 def _post_starts(blocks: Sequence[Block]) -> set[Block]:
     """The first block of each post, unless the text begins there."""
-    return set({block.post: block for block in reversed(blocks) if block.post}.values()).difference(
-        blocks[:1]
-    )
+    first_by_post = {block.post: block for block in reversed(blocks) if block.post}
+    return set(first_by_post.values()).difference(blocks[:1])
 
 
 def _containers(block: Block, shown: set[Container]) -> list[Container]:
