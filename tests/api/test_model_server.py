@@ -179,14 +179,14 @@ def test_the_devices_follow_from_the_option_and_the_gpus(monkeypatch):
 
 def test_a_runner_that_runs_out_of_memory_is_restarted_with_smaller_batches(tmp_path, own_server, capfd):
     stage = classifier(
-        save_model(tmp_path, LABELS, intermediate_size=4096, num_hidden_layers=1), devices="cpu:0"
+        save_model(tmp_path, LABELS, intermediate_size=8192, num_hidden_layers=1), devices="cpu:0"
     )
     (expected,) = stage.scores([text := " ".join(WORDS + WORDS)])
     server = server_below(os.getpid())
     (runner,) = server.children()
-    # 512 windows need 1.1 GB. The next runner inherits the server's limit.
+    # 512 windows need 2 GB. The next runner inherits the server's limit.
     for process in (server, runner):
-        process.rlimit(psutil.RLIMIT_AS, (runner.memory_info().vms + (850 << 20),) * 2)
+        process.rlimit(psutil.RLIMIT_AS, (runner.memory_info().vms + (400 << 20),) * 2)
     assert stage.scores([f"{text} {number}" for number in range(512)]) == pytest.approx(
         [expected] * 512, abs=1e-4
     )
