@@ -128,6 +128,16 @@ class Funnel(Struct):
     versions: dict[str, str]
     seconds: float  # summed over the workers, with reading and writing
 
+    @property
+    def all_text(self) -> Size:
+        """The size that shares are of: what was read, and the text of PDFs and the like, which are read empty."""
+        chars, tokens = self.read.chars, self.read.tokens or 0
+        for stage in self.stages:
+            if any(edit.unit == "files" for edit in stage.edits.values()):
+                chars -= sum(edit.chars for edit in stage.edits.values())
+                tokens += (stage.tokens_out or 0) - (stage.tokens_in or 0)
+        return Size(self.read.docs, chars, tokens)
+
     def to_dict(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(self))
 

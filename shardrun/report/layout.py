@@ -73,7 +73,7 @@ def tables(funnel: Funnel, every_rule: bool, with_times: bool = True) -> list[Te
 
 
 def _drops(funnel: Funnel, every_rule: bool) -> TextTable:
-    read, with_tokens = funnel.read, funnel.read.tokens is not None
+    read, total, with_tokens = funnel.read, funnel.all_text, funnel.read.tokens is not None
 
     def row(
         name: str,
@@ -84,9 +84,9 @@ def _drops(funnel: Funnel, every_rule: bool) -> TextTable:
     ) -> Row:
         docs, chars, tokens = size
         cells = [name, limit]
-        for part, rest, whole in ((docs, reached[0], read.docs), (chars, reached[1], read.chars)):
+        for part, rest, whole in ((docs, reached[0], total.docs), (chars, reached[1], total.chars)):
             cells += [f"{part:,}", percent(part, rest) if rest else "", percent(part, whole)]
-        return Row(cells + [f"{tokens or 0:,}", percent(tokens or 0, read.tokens or 0)] * with_tokens, inner)
+        return Row(cells + [f"{tokens or 0:,}", percent(tokens or 0, total.tokens or 0)] * with_tokens, inner)
 
     rows = [row("read", "", (read.docs, read.chars, read.tokens), (0, 0))]
     if funnel.rejected.docs:
@@ -140,17 +140,15 @@ def _languages(funnel: Funnel, every_rule: bool) -> TextTable:
 
 
 def _edits(funnel: Funnel) -> TextTable:
-    rows = []
+    rows, total = [], funnel.all_text.chars
     for stage in funnel.stages:
         made = {name: edit for name, edit in stage.edits.items() if edit.count or edit.chars}
         if made:
             chars = sum(edit.chars for edit in made.values())
-            rows.append(Row([stage.name, "", "", f"{chars:,}", percent(chars, funnel.read.chars)]))
+            rows.append(Row([stage.name, "", "", f"{chars:,}", percent(chars, total)]))
         for name, edit in made.items():
             count = f"{edit.count:,}" if edit.count else ""
-            rows.append(
-                Row([name, edit.unit, count, f"{edit.chars:,}", percent(edit.chars, funnel.read.chars)], True)
-            )
+            rows.append(Row([name, edit.unit, count, f"{edit.chars:,}", percent(edit.chars, total)], True))
     return TextTable(
         "Edits to kept documents", ["Edited by", "unit", "count", "chars removed", "of all"], rows
     )

@@ -21,7 +21,7 @@ def as_markdown(funnel: Funnel) -> str:
     read, kept = funnel.read, funnel.kept
     shares = (
         f" It kept {percent(kept.docs, read.docs + funnel.added.docs)} of the documents "
-        f"and {percent(kept.chars, read.chars)} of the characters."
+        f"and {percent(kept.chars, funnel.all_text.chars)} of the characters."
     )
     blocks = [
         "## Cleaning",

@@ -127,9 +127,9 @@ def _summary(funnel: Funnel) -> Markup:
     if funnel.added.docs:
         tiles.insert(1, tile("Added", f"{funnel.added.docs:,}", "by splitting"))
     if kept.tokens is not None:
-        tiles.append(tile("Tokens kept", short(kept.tokens), f"of {short(read.tokens or 0)}"))
+        tiles.append(tile("Tokens kept", short(kept.tokens), f"of {short(funnel.all_text.tokens or 0)}"))
     title: Content = ["Kept ", tag("em", percent(kept.docs, whole)), " of the documents and "]
-    title = [title, tag("em", percent(kept.chars, read.chars)), " of the text"]
+    title = [title, tag("em", percent(kept.chars, funnel.all_text.chars)), " of the text"]
     if not kept.docs:
         title = "No document was kept" if whole else "No document was read"
 

@@ -39,7 +39,7 @@ def colours(funnel: Funnel) -> dict[str, str]:
 
 class _Rows:
     def __init__(self, funnel: Funnel) -> None:
-        self._read = Size(funnel.read.docs, funnel.read.chars)
+        self._read = Size(funnel.read.docs, funnel.all_text.chars)
         entered = [
             (stage.docs_in + stage.added.docs, stage.chars_in + stage.added.chars) for stage in funnel.stages
         ]
