@@ -18,6 +18,7 @@ from statistics import mean
 import pytest
 
 from chat_servers import completion, document_in, scripted_server
+from pdf_support import docx, odt
 from shardrun.cli.main import command_parser
 from shardrun.recipe.recipe import Recipe
 from support import ROOT, read_records, report, write_shard
@@ -72,9 +73,11 @@ def follow_guide(page, heading, folder, changes=()):
         assert old in guide
         guide = guide.replace(old, new)
     printed = []
-    for _, title, code in BLOCK.findall(guide):
+    for language, title, code in BLOCK.findall(guide):
         if title:
             (folder / title).write_text(code)
+        if language == "sh":
+            run_in(folder, "bash", "-euc", code)
         printed += [run_in(folder, "bash", "-c", command) for command in commands(code)]
     return printed
 
@@ -111,16 +114,50 @@ def test_the_guide_from_a_judge_to_a_classifier(data, tmp_path):
 
 @pytest.mark.heavy
 def test_the_guide_from_a_crawl_to_token_files(data, tmp_path):
-    write_shard(tmp_path / "labelled.jsonl", read_records(data / "labelled/quality.jsonl.zst"))
-    write_shard(tmp_path / "books/0.jsonl", read_records(data / "web/c4.jsonl.zst"))
     (tmp_path / "crawl").mkdir()
     for path in data.glob("warc/*.warc.gz"):
         shutil.copy(path, tmp_path / "crawl")
-    follow_guide("pack.md", "From a crawl to token files", tmp_path)
+    shutil.copy(data / "warc/dolma_sample-0000.warc.gz", tmp_path / "crawl/again.warc.gz")
+    *_, traced = follow_guide("crawl-to-tokens.md", "Clean and tokenise", tmp_path)
+    pages = read_records(*tmp_path.glob("web/data/*"))
+    assert len({page["text"] for page in pages}) == len(pages) > 10
+    assert any(page["id"] in traced for page in pages)
+
+    labelled = read_records(data / "labelled/quality.jsonl.zst")[::5]
+    write_shard(tmp_path / "labelled.jsonl", [record | {"text": record["text"][:300]} for record in labelled])
+    write_shard(tmp_path / "books/0.jsonl", read_records(data / "web/c4.jsonl.zst")[:300])
+    follow_guide("crawl-to-tokens.md", "Keep the best pages", tmp_path)
     web, books = json.loads((tmp_path / "packed/pack.json").read_text())["sources"]
     assert web["not_selected"] == web["read"] - round(web["read"] / 2) > 0
     assert (web["share"], books["share"]) == pytest.approx((0.7, 0.3), rel=0.01)
     assert (tmp_path / "packed/train/00000.bin").stat().st_size == 2 * (web["size"] + books["size"])
+
+
+def test_the_guide_from_a_folder_of_documents_to_a_corpus(data, tmp_path):
+    article = (data / "pdf/pdfs/article-PMC12061466.pdf").read_bytes()
+    files = {
+        "papers/wolves.pdf": article,
+        "papers/wolves2.pdf": (data / "pdf/pdfs/shuffled-PMC12061466.pdf").read_bytes(),
+        "papers/cut.pdf": article[:30_000],
+        "office/memo.docx": docx("Write to ana.ruiz@harbourlabs.org about the wolves."),
+        "office/plan.odt": odt("Plan", "<text:p>Move the cameras.</text:p>"),
+        "notes.md": "# Notizen\n\n- Wölfe zählen\n".encode(),
+    }
+    for name, content in files.items():
+        (path := tmp_path / "library" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    funnel, dropped, explained, _ = follow_guide("documents.md", "The job", tmp_path)
+    texts = {record["id"]: record["text"] for record in read_records(*tmp_path.glob("packed/train/*"))}
+    title = "# First Camera Trap Detection of a Gray Wolf Movement Into Nevada\n"
+    assert title in texts.pop("papers/wolves.pdf") and title in explained
+    assert texts == {
+        "office/memo.docx": "Write to |||EMAIL_ADDRESS||| about the wolves.",
+        "office/plan.odt": "# Plan\n\nMove the cameras.",
+        "notes.md": "# Notizen\n\n- Wölfe zählen",
+    }
+    assert "extract_document.truncated" in dropped and "duplicate of: papers/wolves.pdf" in dropped
+    # One of two copies of the article is about half of the text, though a PDF has none when it is read.
+    assert re.search(r"^kept .* 50\.\d%$", funnel, re.MULTILINE)
 
 
 def starts_of_web_texts(data):

@@ -130,7 +130,7 @@ class Funnel(Struct):
 
     @property
     def all_text(self) -> Size:
-        """The size that shares are of: what was read, and the text of PDFs and the like, which are read empty."""
+        """What was read, plus the text extracted from files such as PDFs. Shares are of this size."""
         chars, tokens = self.read.chars, self.read.tokens or 0
         for stage in self.stages:
             if any(edit.unit == "files" for edit in stage.edits.values()):
