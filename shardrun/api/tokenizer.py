@@ -11,6 +11,7 @@ import orjson
 
 from shardrun.api.errors import UsageError, require
 from shardrun.api.fetch import hub_client, hub_file, hub_repo, local_file
+from shardrun.api.surrogates import without_surrogates
 
 
 class Tokenizer:
@@ -66,9 +67,8 @@ class Tokenizer:
     def _encodings(self, texts: Sequence[str]) -> Any:
         try:
             return self._encode(texts)
-        except (TypeError, UnicodeError):  # a lone surrogate, which becomes U+FFFD here
-            units = (text.encode("utf-16", "surrogatepass") for text in texts)
-            return self._encode([text.decode("utf-16", "replace") for text in units])
+        except (TypeError, UnicodeError):  # readers replace surrogates, but a user's stage may make one
+            return self._encode(list(map(without_surrogates, texts)))
 
 
 def _hide_from_model(settings: dict[str, Any], special_tokens: list[str]) -> dict[str, str]:

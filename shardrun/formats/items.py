@@ -1,7 +1,6 @@
 """Items in memory as an input and output format: strings, dicts and Docs."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
@@ -18,13 +17,13 @@ from shardrun.api.doc import (
     with_history,
     with_text,
 )
+from shardrun.api.surrogates import without_surrogates
 from shardrun.formats.readers.base import Rejected
 from shardrun.formats.record import RecordParser
 from shardrun.formats.writers.encode import REMOVED, changed_values
 from shardrun.job import Settings
 from shardrun.storage.json_text import loads_exactly
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _DATASET_ROWS = 256
 
 
@@ -44,11 +43,8 @@ def items_of(items: Any) -> Iterator[Any]:
         )
     if not isinstance(items, Iterable):
         raise UsageError(f"Give a list of strings, dicts or Docs, and not {type(items).__name__}.")
-    if (
-        (datasets := sys.modules.get("datasets"))
-        and isinstance(items, datasets.Dataset)
-        and not items.format["type"]
-    ):
+    datasets = sys.modules.get("datasets")
+    if datasets and isinstance(items, datasets.Dataset) and not items.format["type"]:
         tables = items.iter(_DATASET_ROWS)  # several times as quick as row by row
         return (
             dict(zip(table, row, strict=True))
@@ -81,11 +77,8 @@ class ItemParser:
             doc = _tracked(item, line)
         else:
             doc = self._of_values({self._text_key: str(item)} if kind is str else dict(item), line)
-        if type(doc) is TrackedDoc and not doc.text.isascii():
-            try:
-                doc.text.encode()
-            except UnicodeEncodeError:  # as in a shard
-                return cast(TrackedDoc, with_text(doc, _SURROGATE.sub("\ufffd", doc.text)))
+        if type(doc) is TrackedDoc and (text := without_surrogates(doc.text)) is not doc.text:
+            return cast(TrackedDoc, with_text(doc, text))
         return doc
 
     def item_of(self, doc: TrackedDoc) -> Any:

@@ -5,12 +5,12 @@ from libc.string cimport memchr
 
 import codecs
 import json
-import re
 
 import orjson
 
-from shardrun.api.doc import HTML, History, Origin, Payload, TrackedDoc, default_id, with_values
+from shardrun.api.doc import HTML, History, Origin, Payload, TrackedDoc, default_id, with_text, with_values
 from shardrun.api.new_doc import new_doc
+from shardrun.api.surrogates import without_surrogates
 from shardrun.formats import chat
 from shardrun.formats.json_spans import extent, without_shadowed_keys
 from shardrun.formats.placeholders import UNSET, without_placeholders
@@ -20,7 +20,6 @@ from shardrun.storage.json_text import dumps_exactly, loads_exactly
 
 MAX_DEPTH = 128
 cdef Py_ssize_t _DIGITS_IN_64_BITS = 18
-cdef object _SURROGATE = re.compile("[\ud800-\udfff]")
 cdef dict _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 cdef tuple _BLANK = (codecs.BOM_UTF8, b"\x1a")  # DOS tools end a file with Ctrl-Z
 cdef object _ABSENT = object()
@@ -80,9 +79,7 @@ cdef class RecordParser:
         except json.JSONDecodeError as error:
             problem = error.msg.removesuffix(" at").lower()
             return Rejected(line, "invalid_json", f"it is not valid JSON: {problem} at column {error.colno}")
-        if isinstance(doc, Rejected) or not _SURROGATE.search(doc.text):
-            return doc
-        return new_doc(TrackedDoc, doc.id, doc.source_id, _SURROGATE.sub("\ufffd", doc.text), doc.meta, doc.history)
+        return doc if isinstance(doc, Rejected) else with_text(doc, without_surrogates(doc.text))
 
     def of_values(self, dict record not None, line, payload=None):
         """The document of a record that was never JSON. It is encoded only if it is kept."""

@@ -141,7 +141,7 @@ def _checked(values: Any, kind: type[Kind]) -> Kind:
 def _read_config(file: Path) -> dict[str, Any]:
     """A TOML file's options. Its relative paths start from its own folder."""
     try:
-        values = tomllib.loads(file.read_text("utf-8"))
+        values = tomllib.loads(file.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError(f"Can't read {file}: {error}.") from None
 

@@ -18,6 +18,7 @@ from shardrun.api.fetch import hub_client, hub_folder, hub_repo
 from shardrun.api.files import Stamp, cache_folder, read_cached, write_cached
 from shardrun.api.models.client import model_server
 from shardrun.api.models.messages import CPU, EVERY_GPU, Describe, Description, Run
+from shardrun.api.surrogates import without_surrogates
 
 Devices = tuple[Annotated[str, msgspec.Meta(pattern=r"^[a-z]+(:(0|[1-9][0-9]*))?$")], ...]
 DEVICES = option(
@@ -31,7 +32,6 @@ Window = Any
 """As much of a text as the model takes at once: an Encoding of the tokenizers library."""
 
 LIBRARIES = ("torch", "transformers", "tokenizers")
-_SURROGATE = re.compile("[\ud800-\udfff]")  # tokenizers refuse them
 _SETTINGS_AND_VOCABULARIES = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".spm", ".codes")
 _PARTS = {
     "weights": ("*.safetensors", "pytorch_model*.bin"),
@@ -98,7 +98,7 @@ class HubModel:
 
     def windows(self, text: str) -> list[Window]:
         """The whole text, in at least one window."""
-        first = self._tokenizer.encode(_SURROGATE.sub("\ufffd", text))
+        first = self._tokenizer.encode(without_surrogates(text))
         return [first, *first.overflowing]
 
     def logits(self, windows: Sequence[Window]) -> list[Any]:

@@ -2,6 +2,8 @@ import tempfile
 
 import pytest
 
+from stores import Gcs
+
 
 @pytest.fixture(autouse=True)
 def temp(tmp_path, monkeypatch):
@@ -15,6 +17,13 @@ def temp(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_known_stores(monkeypatch):
     monkeypatch.setattr("shardrun.storage.remote._STORES", {})
+
+
+@pytest.fixture
+def gcs(monkeypatch):
+    with Gcs() as server:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
+        yield server
 
 
 @pytest.fixture

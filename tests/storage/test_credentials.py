@@ -11,7 +11,7 @@ import shardrun
 from shardrun import UsageError
 from shardrun.cli.main import command_parser
 from shardrun.plan.inputs import find_inputs
-from stores import Gcs, Hub, Site
+from stores import Hub, Site
 from support import write_shard
 
 LINE = b'{"text": "some text"}\n'
@@ -23,13 +23,6 @@ def other(tmp_path):
     with Site(tmp_path) as server:
         yield server
     assert not server.requests
-
-
-@pytest.fixture
-def gcs(monkeypatch):
-    with Gcs() as server:
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        yield server
 
 
 def manifest(part):

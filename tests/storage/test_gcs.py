@@ -8,17 +8,9 @@ from shardrun.output.folder import OutputFolder
 from shardrun.plan.inputs import find_inputs
 from shardrun.stages import minhash_dedup
 from shardrun.storage import lease
-from stores import Gcs
 from support import cli, output_bytes, prose, wait_until, write_shard
 
 pytestmark = pytest.mark.heavy
-
-
-@pytest.fixture
-def gcs(monkeypatch):
-    with Gcs() as server:
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        yield server
 
 
 def test_forked_workers_read_and_write_and_leave_no_version_of_scratch(gcs, tmp_path):

@@ -1,21 +1,13 @@
 """What the coordinator asks of a store. The workers are idle meanwhile."""
 
-import pytest
+import msgspec
 
 from shardrun import run
 from shardrun.output.folder import OutputFolder
 from shardrun.plan.inputs import find_inputs
 from shardrun.storage.remote.stream import RANGE_BYTES
-from stores import Gcs
 
 LINE = b'{"text": "some text"}\n'
-
-
-@pytest.fixture
-def gcs(monkeypatch):
-    with Gcs() as server:
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", server.url)
-        yield server
 
 
 def test_a_run_does_not_fetch_the_records_that_it_wrote(gcs):
@@ -25,6 +17,22 @@ def test_a_run_does_not_fetch_the_records_that_it_wrote(gcs):
         assert sum(f"/o/out%2F.shardrun%2F{name}" in path for _, path, _ in gcs.requests) <= 2
     gcs.put("out/.shardrun/plan.json", b'{"keys": ["of a later run"]}')
     assert OutputFolder("gs://bucket/out").plan().keys == ["of a later run"]
+
+
+def test_a_receipt_is_read_from_its_local_copy_only_while_the_store_has_that_version(gcs, temp):
+    gcs.put("in/a.jsonl", LINE)
+    run("gs://bucket/in", "gs://bucket/out", [], workers=1)
+    folder = OutputFolder("gs://bucket/out")
+    receipt, name = folder.receipt("a"), folder.receipt_path("a").removeprefix("gs://bucket/")
+    with folder.locked():
+        folder.save_receipt(receipt)
+        gcs.requests.clear()
+        assert list(folder.receipts()) == [receipt]
+        assert not any("/download/" in path and "receipts" in path for _, path, _ in gcs.requests)
+        receipt.outdated = True
+        gcs.put(name, msgspec.json.encode(receipt))
+        assert list(folder.receipts()) == [receipt]
+    assert not [path for path in temp.rglob("*") if path.is_file()]
 
 
 def test_json_lines_are_told_from_a_manifest_by_one_range(gcs):

@@ -74,7 +74,7 @@ def _sources(path: str, stamp: Stamp) -> dict[str, Source]:
         raise UsageError(f"The manifest {path} is over {_MAX_BYTES >> 20} MiB. Split it.")
     try:
         with storage_for(path).open(path) as file:
-            content = file.read(stamp.size).removeprefix(codecs.BOM_UTF8)
+            content = file.read(stamp.size).decode("utf-8-sig")
         sources = msgspec.json.decode(content, type=_Manifest).sources
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(f"The manifest {path} is not valid: {error}") from None
