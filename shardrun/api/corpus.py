@@ -256,8 +256,8 @@ class ClusterStep(CorpusStep):
             first = next(numbers)
             yield from ((number, first, None) for number in numbers if number >= winners)
             return
-        kept: defaultdict[Any, list[tuple[int, int]]] = defaultdict(list)  # by key: turns and numbers
-        for turn, (number, keys) in enumerate(linked):
+        kept: defaultdict[Any, list[tuple[int, int]]] = defaultdict(list)  # by key: ranks and numbers
+        for rank, (number, keys) in enumerate(linked):
             candidates = {one for key in keys for one in kept.get(key, ())} if number >= winners else ()
             for _, candidate in sorted(candidates):
                 if (similarity := similarity_of(number, candidate)) >= least:
@@ -266,7 +266,7 @@ class ClusterStep(CorpusStep):
             else:
                 for key in keys:
                     if len(kept[key]) < CANDIDATES_PER_KEY:
-                        kept[key].append((turn, number))
+                        kept[key].append((rank, number))
 
     def _finding(self, doc: Doc, verdict: Survivor | int | None) -> Finding:
         """A verdict that is a number is the size of the cluster that the document has survived."""
@@ -300,10 +300,11 @@ def _as_rank(value: Any) -> Rank:
     """A number, even if it is written as a string; an ISO date's Unix time; other text; or None."""
     if value is None or isinstance(value, list | dict) or (isinstance(value, str) and not value.strip()):
         return None
-    for number in (int, float, _unix_time) if not isinstance(value, float) else ():
-        with contextlib.suppress(ValueError):
-            value = number(str(int(value) if isinstance(value, bool) else value))
-            break
+    if not isinstance(value, float):
+        for parse in (int, float, _unix_time):
+            with contextlib.suppress(ValueError):
+                value = parse(str(int(value) if isinstance(value, bool) else value))
+                break
     if isinstance(value, float):
         return None if math.isnan(value) else float(value)
     return value if isinstance(value, int) else str(value)[:_RANK_CHARS]

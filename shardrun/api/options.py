@@ -3,7 +3,7 @@
 import os
 import typing
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -24,6 +24,8 @@ Field = Annotated[str, _A_FIELD]
 
 REQUIRED: Any = msgspec.NODEFAULT
 OFF = "off"  # TOML has no null
+
+SomeStruct = TypeVar("SomeStruct", bound=msgspec.Struct)
 
 
 class OptionsOf(NamedTuple):
@@ -132,3 +134,14 @@ def checked(label: str, declared: Option, value: Any) -> Any:
         ]
         hint = f" {suggest(str(value), map(str, choices))}" if choices else ""
         raise UsageError(f"{label} can't be {value!r}. {error}.{hint}") from None
+
+
+def checked_struct(values: Any, kind: type[SomeStruct]) -> SomeStruct:
+    """A command's options, given by name, as a struct. An unknown name or a bad value is a UsageError."""
+    if isinstance(values, dict) and (unknown := values.keys() - kind.__struct_fields__):
+        name = min(unknown)
+        raise UsageError(f"There is no option {name!r}. {suggest(name, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"Bad option: {error}".replace("$.", "")) from None

@@ -170,9 +170,8 @@ class Cleaned(Generic[Item]):
         message = f"{count:,} of {plural(tally.lines + uncounted, 'item')} were rejected. "
         message += f"The first is item {first[0].line - 1:,}: {first[0].message}."
         if count > tally.parsed.docs + uncounted:
-            raise UsageError(
-                message + " Name the key of the text in text_key." * (first[0].reason == "missing_text")
-            )
+            hint = " Name the key of the text in text_key." if first[0].reason == "missing_text" else ""
+            raise UsageError(message + hint)
         return message
 
     def _through_barrier(self, worker: Worker, named: NamedStage, batches: Batches) -> Batches:

@@ -84,9 +84,8 @@ class Dispatcher:
             if heartbeat.allowance == UNTIMED:  # or its machine is out of touch: the clock pauses
                 continue
             attempts = self._running[task_id]
-            attempts.still_seconds = (
-                attempts.still_seconds + elapsed if heartbeat == attempts.heartbeat else 0
-            )
+            is_still = heartbeat == attempts.heartbeat
+            attempts.still_seconds = attempts.still_seconds + elapsed if is_still else 0
             attempts.heartbeat = heartbeat
             if 0 < self._time_limit * heartbeat.allowance < attempts.still_seconds and not attempts.stalled:
                 attempts.stalled = True
@@ -120,18 +119,12 @@ class Dispatcher:
     def _retry(self, attempts: _Attempts, lost: Lost, heartbeat: Heartbeat) -> None:
         task, path = attempts.task, one_line(attempts.task.path)
         what = f"took over {self._time_limit:g} s" if attempts.stalled else f"killed its worker ({lost.how})"
-        stage = (
-            f"stage {self._stage_names[heartbeat.stage]}"
-            if heartbeat.line and self._stage_names
-            else "the task"
-        )
+        is_in_stage = heartbeat.line and self._stage_names
+        stage = f"stage {self._stage_names[heartbeat.stage]}" if is_in_stage else "the task"
         match attempts.losses.remedy(heartbeat, attempts.stalled):
             case Remedy.GIVE_UP:
-                batch = (
-                    f", on a batch at line {heartbeat.line:,}"
-                    if heartbeat.line and heartbeat.allowance > 1
-                    else ""
-                )
+                is_in_batch = heartbeat.line and heartbeat.allowance > 1
+                batch = f", on a batch at line {heartbeat.line:,}" if is_in_batch else ""
                 self._fail(task, Failed(f"{stage} {what} again and again{batch}", kind=f"{stage} {what}"))
                 return
             case Remedy.UNBATCH:

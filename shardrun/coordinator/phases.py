@@ -57,7 +57,8 @@ class PhaseRunner:
     def _start_pool(self) -> None:
         """Start the back end, if that hasn't been done. A finished job needs no cluster."""
         if not self._is_started:
-            slots, self._is_started = self._pool.slots, True
+            self._is_started = True
+            slots = self._pool.slots
             tasks = Schedule(self.job, list(map(SegmentTask.of, self._shards)), slots).count_tasks()
             self._pool.start(self.job, self._shards, busy_slots=min(slots, tasks or slots))
 
@@ -78,10 +79,9 @@ class PhaseRunner:
             self.corrupt.update(paths)
             for path in paths:
                 if self.corrupt[path] > _MOST_REMAKES:
-                    self.failures["[hashes]"] = Failure(
-                        path, "it is damaged or out of date each time that it is made"
-                    )
-                    return tell(f"Failed: {one_line(path)}: {self.failures['[hashes]'].message}.")
+                    message = "it is damaged or out of date each time that it is made"
+                    self.failures["[hashes]"] = Failure(path, message)
+                    return tell(f"Failed: {one_line(path)}: {message}.")
                 tell(f"{one_line(path)} is damaged or out of date. Making it again.")
                 if path.startswith(f"{self.folder.state}/"):  # a reference corpus's files are only ever read
                     self.folder.storage.remove(path)
@@ -134,9 +134,8 @@ class PhaseRunner:
             raise _Restart(corrupt)
 
     def _with_set_aside(self, task: SegmentTask) -> SegmentTask:
-        return (
-            replace(task, set_aside=dict(self._set_aside[task.key])) if task.key in self._set_aside else task
-        )
+        lines = self._set_aside.get(task.key)
+        return replace(task, set_aside=dict(lines)) if lines else task
 
     def _warn_of_bad_lines(self, shard: Shard, result: Committed) -> None:
         self._warned += bool(result.rejected)

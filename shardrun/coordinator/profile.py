@@ -31,8 +31,10 @@ def profile(
 
     The arguments and the exceptions are those of `shardrun.run`.
     """
-    for name in options.keys() & _OF_CLEANED_OUTPUT:
-        raise UsageError(f"profile() has no option {name!r}: it writes measures, and always as Parquet.")
+    if unfit := options.keys() & _OF_CLEANED_OUTPUT:
+        raise UsageError(
+            f"profile() has no option {min(unfit)!r}: it writes measures, and always as Parquet."
+        )
     given = chosen_recipe(recipe, stages)
     measured = _with_language(_measurable(given.changed(set, skip, language, profiles)))
     return cast(Profile, run(inputs, out, recipe=measured, output_format="parquet", profile=True, **options))

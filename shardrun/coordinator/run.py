@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from shardrun.api import HTML, Stage, UsageError, suggest
+from shardrun.api import HTML, Stage, UsageError
+from shardrun.api.options import checked_struct
 from shardrun.api.tokenizer import Tokenizer
 from shardrun.backends.registry import open_backend
 from shardrun.coordinator.conform import conform_outputs
@@ -118,9 +119,8 @@ def run(
                 write_reports(folder, brief=True)  # so that a run that is killed leaves "incomplete"
                 sweep_stale(folder, {scratch_name(shard, job.digest) for shard in shards})
                 # Many rules make many examples, which each worker masks, and then this process too.
-                load_masker(
-                    thoroughly=job.keeps_state or sum(len(stage.rules) for stage in record.stages) > 5
-                )
+                rules = sum(len(stage.rules) for stage in record.stages)
+                load_masker(thoroughly=job.keeps_state or rules > 5)
                 _run_segments(phases, plan, references)
                 merge_scores(folder, job.scores.values())
             phases.run_job(lambda: conform_outputs(phases))
@@ -128,8 +128,9 @@ def run(
             pool.close()
             funnel = _wrap_up(folder, plan, phases.failures)
 
-    for doubt in () if folder.is_temporary else funnel.doubts:
-        tell(f"Warning: {doubt}")
+    if not folder.is_temporary:
+        for doubt in funnel.doubts:
+            tell(f"Warning: {doubt}")
     _check_outcome(funnel, strict)
     return funnel
 
@@ -184,12 +185,7 @@ def _reference_corpora(job: Job, record: JobRecord) -> tuple[list[Any], str]:
 
 
 def _checked(given: dict[str, Any]) -> Settings:
-    for name in given.keys() - Settings.__struct_fields__:
-        raise UsageError(f"run() has no option {name!r}. {suggest(name, Settings.__struct_fields__)}")
-    try:
-        settings = msgspec.convert(given, Settings)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"Bad option: {error}".replace("$.", "")) from None
+    settings = checked_struct(given, Settings)
     check_output_settings(settings)
     if settings.count_tokens:
         Tokenizer(settings.count_tokens)
@@ -226,12 +222,8 @@ def _check_outcome(funnel: Funnel, strict: bool) -> None:
 
 
 def _what_is_missing(funnel: Funnel) -> str:
-    shards = funnel.shards
-    failed = (
-        f" {shards.failed:,} failed: {some([failure.shard for failure in funnel.failures])}."
-        if shards.failed
-        else ""
-    )
+    shards, names = funnel.shards, [failure.shard for failure in funnel.failures]
+    failed = f" {shards.failed:,} failed: {some(names)}." if shards.failed else ""
     return (
         f"The job is incomplete: {shards.done:,} of {plural(shards.total, 'shard')} are done.{failed} "
         "The same command tries the rest again."

@@ -8,7 +8,6 @@ from shardrun.dedup.references import Reference, SignedShard
 from shardrun.dedup.segment import DedupSegmentTask
 from shardrun.formats.readers.base import Shard
 from shardrun.job import Settings
-from shardrun.output.folder import OutputFolder
 from shardrun.output.records import Lineage
 from shardrun.output.tally import Tally, merge
 from shardrun.plan.resume import Plan
@@ -30,6 +29,7 @@ class Barriers:
 
     def run(self) -> None:
         """Run every segment. It may be called again, after a corrupt file, and then skips what is done."""
+        # A shard's lineage names its files at each barrier, and grows by that barrier's verdicts.
         lineages = {shard.key: self._first_lineage(shard) for shard in self._shards}
         matchings = []
         for barrier in range(len(self._job.barriers)):
@@ -98,11 +98,12 @@ class Barriers:
         """The shards whose output stays as it is: their input has gone, or has failed in this run."""
         for key in sorted([*self._plan.absent, *self._phases.failures]):
             if (receipt := self._folder.receipt(key)) and self._folder.is_intact(receipt, {}):
-                self._frozen_lineages |= {receipt.lineage} if receipt.lineage else set()
+                if receipt.lineage:
+                    self._frozen_lineages.add(receipt.lineage)
                 yield Reference.of_output(self._folder, receipt, self._job.settings, key)
 
     def _has_hashes(self, shard: SignedShard, barrier: int) -> bool:
-        paths = _hash_paths(shard.folder, shard.lineage, barrier)
+        paths = shard.folder.hash_paths_at(shard.lineage, barrier)
         return all(path not in self._phases.corrupt and is_whole(path) for path in paths)
 
     def _tidy(self, matchings: Iterable[Matching]) -> None:
@@ -120,12 +121,8 @@ class Barriers:
             if self._phases.failures or (step and step.keeps_hashes):
                 wanted |= self._signatures_in_use[barrier]
                 for lineage in (*self._plan.lineages.values(), *self._frozen_lineages):
-                    wanted.update(_hash_paths(folder, lineage, barrier))
+                    wanted.update(folder.hash_paths_at(lineage, barrier))
         list(folder.storage.map(folder.storage.remove, sizes.keys() - wanted))
-
-
-def _hash_paths(folder: OutputFolder, lineage: Lineage, barrier: int) -> Iterator[str]:
-    return filter(None, [folder.signatures_path(lineage, barrier), folder.verdicts_path(lineage, barrier)])
 
 
 def _tally(matchings: Iterable[Matching]) -> Tally:

@@ -56,7 +56,8 @@ def link(context: Context, matches: list[KeyRange], corpus_path: str) -> None:
             for rows in in_order(some.open(archives), some.low, some.high):
                 positions = rows["key"][np.r_[True, rows["key"][1:] != rows["key"][:-1]]]
                 nodes_file.write(positions.tobytes())
-                file.write(np.arange(count, count := count + len(positions), dtype=np.int64).tobytes())
+                file.write(np.arange(count, count + len(positions), dtype=np.int64).tobytes())
+                count += len(positions)
         if count >> _HALF:
             raise UsageError(
                 f"{context.step.name} can link at most {1 << _HALF:,} documents that have copies"
@@ -93,14 +94,10 @@ def verify(context: Context, groups: KeyRange, corpus_path: str) -> None:
     """Find the duplicates in some groups, each with its survivor."""
     step, archives, corpus = context.step, context.archives, read_corpus(corpus_path)
     assert isinstance(step, ClusterStep)
-    similarity_of, signed = (
-        Comparer(step, archives, corpus).similarity,
-        functools.partial(corpus.document, archives),
-    )
-    copies, survivors = (
-        TableWriter(context.out, "rows", COPY),
-        TableWriter(context.out, "survivors", SURVIVOR),
-    )
+    similarity_of = Comparer(step, archives, corpus).similarity
+    signed = functools.partial(corpus.document, archives)
+    copies = TableWriter(context.out, "rows", COPY)
+    survivors = TableWriter(context.out, "survivors", SURVIVOR)
     sizes, largest = Counter[str](), list[tuple[int, int]]()
     for linked in _groups(in_order(groups.open(archives), groups.low, groups.high)):
         counts, weights = Counter[int](), Counter[int]()  # of the copies, by their survivor

@@ -26,11 +26,8 @@ def collect(context: Context, found: KeyRange, corpus_path: str, lineages: dict[
     """Write the verdicts of a range of shards, given by their numbers in the corpus with their lineages."""
     folder, archives, corpus = context.folder, context.archives, read_corpus(corpus_path)
     rows = in_order(found.open(archives), found.low, found.high)
-    verdicts = (
-        _on_copies(context, corpus, rows)
-        if isinstance(context.step, ClusterStep)
-        else _on_repeats(context, rows)
-    )
+    has_clusters = isinstance(context.step, ClusterStep)
+    verdicts = _on_copies(context, corpus, rows) if has_clusters else _on_repeats(context, rows)
     digests = []
     for number, own in itertools.groupby(verdicts, lambda verdict: corpus.member_at(verdict[0])):
         with folder.draft() as draft:

@@ -79,7 +79,7 @@ def write_features(
 
 
 _Signed = list[tuple[int, int, int, int]]
-"""Rows of LINE: documents' lines, turns, text checks and offsets."""
+"""Rows of LINE: documents' lines, ordinals, text checks and offsets."""
 
 
 def _rows_of(docs: Rows, rows: Table) -> Iterator[Rows]:
@@ -89,7 +89,7 @@ def _rows_of(docs: Rows, rows: Table) -> Iterator[Rows]:
 def _from_documents(
     context: Context, signatures: str, task: DedupSegmentTask, signed: _Signed
 ) -> Iterator[tuple[int, Features]]:
-    wanted = {(line, turn): (check, offset) for line, turn, check, offset in signed}
+    wanted = {(line, ordinal): (check, offset) for line, ordinal, check, offset in signed}
     for place, doc in read_again(context, task, set(wanted)):
         check, offset = wanted.pop(place)
         if text_check(doc) != check:
@@ -102,7 +102,10 @@ def _from_documents(
 def _from_output(
     context: Context, signatures: str, output: Reference, signed: _Signed
 ) -> Iterator[tuple[int, Features]]:
-    """An output has no line numbers. A document is known by its text, or if that was edited, by its keys."""
+    """Yield features from a frozen shard's output, which has no line numbers.
+
+    A document is known by its text or, if that was edited, by its keys.
+    """
     archives, checks = context.archives, {offset: check for _, _, check, offset in signed}
     unread = defaultdict(list)
     for offset, check in checks.items():

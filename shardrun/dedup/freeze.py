@@ -32,10 +32,10 @@ def freeze(context: Context, out: str, key: str, barrier: int, lineage: Lineage)
     for rows in in_batches(lines.between(), table.ROWS_AT_ONCE):
         lost_docs.frombytes(rows["doc"][np.isin(rows["key"], lost_lines)].tobytes())
     signed = one_by_one(rows.take(np.argsort(rows["doc"])) for rows in in_order([lines]))
-    for line, turn, verdict in read_verdicts(archives, verdicts) if verdicts else ():
+    for line, ordinal, verdict in read_verdicts(archives, verdicts) if verdicts else ():
         if isinstance(verdict, int):  # a survivor's cluster size
             continue
-        doc = next(row[3] for row in signed if row[:2] == (line, turn))
+        doc = next(row[3] for row in signed if row[:2] == (line, ordinal))
         if removes_parts:
             cut_slots.extend(slots := unpack_slots(verdict))
             cut_docs.extend([doc] * len(slots))

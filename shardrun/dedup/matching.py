@@ -160,7 +160,7 @@ class Matching:
 
 
 def _member(folder: OutputFolder, shard: SignedShard, signatures: Result) -> Member:
-    """Its features go in this job's folder, even if its signatures are in an earlier job's."""
+    """A shard in the corpus. Its features go in this job's folder, wherever its signatures are."""
     path, facts = signatures
     features = f"{folder.hashes}/{checksum_of(posixpath.basename(path) + facts['checksum'])}.features"
     return Member(shard.key, shard.name, path, facts["size"], facts["checksum"], features)

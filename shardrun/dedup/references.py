@@ -12,7 +12,7 @@ from shardrun.job import Job, Settings
 from shardrun.output.folder import OutputFolder
 from shardrun.output.records import JobRecord, Lineage, Receipt, StageFingerprint
 from shardrun.plan.inputs import Wanted, find_inputs
-from shardrun.storage import storage_for
+from shardrun.storage import identity_of
 from shardrun.storage.checksum import checksum_of
 from shardrun.storage.json_text import dumps
 from shardrun.storage.urls import without_credentials
@@ -77,7 +77,7 @@ def _references_at(path: str, job: Job, record: JobRecord, place: int) -> Iterat
     if without_credentials(path) != path:  # a stage's options are written into the job's record
         raise UsageError(f"{label} can't hold a key and secret. Give them in the environment.")
     folder = OutputFolder(path)
-    if folder.storage.identity(folder.root) == storage_for(job.out).identity(job.out):
+    if folder.storage.identity(folder.root) == identity_of(job.out):
         raise UsageError(f"{label} names this job's own output folder. To add shards to it, just run them.")
     if earlier := folder.find_job():
         if not folder.is_complete():

@@ -20,6 +20,7 @@ from shardrun.dedup.signatures import (
     text_check,
     write_signatures,
 )
+from shardrun.dedup.spill import spill, unspill
 from shardrun.dedup.task import Context
 from shardrun.dedup.verdicts import with_verdicts
 from shardrun.formats.readers.base import Part, Shard
@@ -27,7 +28,7 @@ from shardrun.job import Settings
 from shardrun.output.records import Lineage
 from shardrun.output.tally import StageTally
 from shardrun.recipe.chain import NamedStage
-from shardrun.storage import storage_for
+from shardrun.storage import stamp_of, storage_for
 from shardrun.storage.archive import ArchiveReader, ArchiveWriter
 from shardrun.storage.local import LocalStorage
 from shardrun.worker.batch import Account, own_id
@@ -36,8 +37,7 @@ from shardrun.worker.checkpoints import Checkpoint, Checkpoints, shard_scratch
 from shardrun.worker.heartbeat import LINE, READ, UNTIMED
 from shardrun.worker.segment import Segment, SegmentTask
 from shardrun.worker.sink import Committed, OutputSink, Sink
-from shardrun.worker.source import InputSource, InputSummary, Source
-from shardrun.worker.spill import spill, unspill
+from shardrun.worker.source import InputSource, InputSummary, Source, all_parts
 from shardrun.worker.worker import StageError, Worker
 
 
@@ -65,18 +65,23 @@ class DedupSegmentTask(SegmentTask):
         self, worker: Worker, archives: ArchiveReader, shard: Shard
     ) -> tuple[Source, list[NamedStage]]:
         """Go on from the last spill. If it has gone, or has a document since set aside, start over."""
-        job, spilled = worker.job, self.spill_path(worker, self.passed - 1)
-        source: Source = InputSource(worker, shard, self.set_aside, self.reference or job.settings)
         if self.reference:
-            return source, []
-        first, has_spill = (
-            0,
-            self.passed and self.spills(worker, self.passed - 1) and worker.folder.storage.stamp(spilled),
-        )
-        if has_spill and self.set_aside.keys() <= set(archives.facts(spilled)["set_aside"]):
+            return InputSource(worker, shard, self.set_aside, self.reference), []
+        job, spilled = worker.job, self.spill_path(worker, self.passed - 1)
+        source: Source
+        if (
+            spilled
+            and stamp_of(spilled)
+            and self.set_aside.keys() <= set(archives.facts(spilled)["set_aside"])
+        ):
             source, first = SpillSource(worker, shard, archives, spilled), self.passed
-        stages = enumerate(itertools.chain(*job.segments[first : self.passed + 1]))
-        return source, [self._with_verdicts(worker, archives, named, at > 0) for at, named in stages]
+        else:
+            source, first = InputSource(worker, shard, self.set_aside, job.settings), 0
+        stages = itertools.chain(*job.segments[first : self.passed + 1])
+        return source, [
+            self._with_verdicts(worker, archives, named, follows_stages=at > 0)
+            for at, named in enumerate(stages)
+        ]
 
     def _with_verdicts(
         self, worker: Worker, archives: ArchiveReader, named: NamedStage, follows_stages: bool
@@ -94,28 +99,26 @@ class DedupSegmentTask(SegmentTask):
     def files_to_read(self, worker: Worker) -> list[str]:
         if not self.passed:
             return super().files_to_read(worker)
-        folder, last = worker.folder, self.passed - 1
-        hashes = folder.signatures_path(self.lineage, last), folder.verdicts_path(self.lineage, last)
-        return list(
-            filter(None, [self.spill_path(worker, last) if self.spills(worker, last) else None, *hashes])
-        )
+        hashes = list(worker.folder.hash_paths_at(self.lineage, self.passed - 1))
+        spilled = self.spill_path(worker, self.passed - 1)
+        return [spilled, *hashes] if spilled else hashes
 
     def finish(self, worker: Worker, segment: Segment) -> Committed:
         committed = super().finish(worker, segment)
-        if self.passed and self.spills(worker, self.passed - 1):
-            worker.folder.storage.remove(self.spill_path(worker, self.passed - 1))
+        if spilled := self.spill_path(worker, self.passed - 1):
+            worker.folder.storage.remove(spilled)
         return committed
 
-    def spills(self, worker: Worker, barrier: int) -> bool:
-        """Whether documents wait at a barrier. Before any stage, a local input is quicker to read again."""
+    def spill_path(self, worker: Worker, barrier: int) -> str | None:
+        """Where documents wait at a barrier, if they do. Before any stage, a local input is read again."""
+        if barrier < 0 or self.reference:
+            return None
         shard = self.shard
         is_quick = shard.format == "jsonl" and compression_suffix(shard.path) in ("", ".zst", ".gz")
         is_at_hand = is_quick and isinstance(storage_for(shard.path), LocalStorage)
-        return not self.reference and not (is_at_hand and worker.job.barriers[barrier] == 0)
-
-    def spill_path(self, worker: Worker, barrier: int) -> str:
-        scratch = shard_scratch(worker.folder, self.shard, worker.job.digest)
-        return f"{scratch}/{self.lineage.name(barrier)}.spill"
+        if is_at_hand and worker.job.barriers[barrier] == 0:
+            return None
+        return f"{shard_scratch(worker.folder, shard, worker.job.digest)}/{self.lineage.name(barrier)}.spill"
 
 
 def read_again(
@@ -128,13 +131,13 @@ def read_again(
     worker, lines, places = context.worker, frozenset(line for line, _ in wanted), Places()
     spilled, some = task.spill_path(worker, task.passed), task.shard._replace(only_lines=lines)
     source: Source
-    if task.spills(worker, task.passed) and worker.folder.storage.stamp(spilled):
+    if spilled and stamp_of(spilled):
         source, stages = SpillSource(worker, some, context.archives, spilled), list[NamedStage]()
     else:
         shard = task.shard if worker.job.keeps_state else some
         task = replace(task, set_aside=context.task.set_aside)
         source, stages = task.source_and_stages(worker, context.archives, shard)
-    batches = source.read(lambda parts: parts)
+    batches = source.read(all_parts)
     for stage in stages:
         batches = counted(worker, stage, batches, context.task.one_at_a_time)
     for batch in batches:
@@ -155,7 +158,7 @@ class SignatureSink(Sink):
         worker.load([stage])
         self._sign, self._set_aside = stage.corpus_step.signature, list(task.set_aside)
         self._signatures_path = worker.folder.signatures_path(task.lineage, task.passed)
-        self._spill_path = task.spill_path(worker, task.passed) if task.spills(worker, task.passed) else None
+        self._spill_path = task.spill_path(worker, task.passed)
         self._places, self._entries, self._spilled = Places(), list[Entry](), list[bytes]()
 
     def add(self, docs: list[TrackedDoc], account: Account) -> None:

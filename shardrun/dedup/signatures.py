@@ -24,23 +24,23 @@ from shardrun.storage.json_text import dumps_exactly, loads_exactly
 
 # "doc" is the offset of a document's blob, and "slot" the place of a key in its signature.
 KEY = np.dtype([("key", "<u8"), ("rest", "<u8"), ("doc", "<u8"), ("slot", "<u4")])
-LINE = np.dtype([("key", "<u8"), ("turn", "<u8"), ("check", "<u8"), ("doc", "<u8")])
+LINE = np.dtype([("key", "<u8"), ("ordinal", "<u8"), ("check", "<u8"), ("doc", "<u8")])
 REMOVED = (1 << 32) - 1  # in place of a slot: this copy counts, but is in no output
 LINES_PER_PAGE = 1024
-_HEAD = struct.Struct("<QQq")  # line, turn, and the id's size or -1
+_HEAD = struct.Struct("<QQq")  # line, ordinal, and the id's size or -1
 
 Place = tuple[int, int]
-"""A document's line, and its turn among those of that line, since a function may split documents."""
+"""A document's line, and its ordinal among those of that line, since a function may split documents."""
 
 Entry = tuple[int, int, int, bytes, bytes]
-"""A document's line, turn, text check, keys, and encoded SignedDoc."""
+"""A document's line, ordinal, text check, keys, and encoded SignedDoc."""
 
 
 class SignedDoc(NamedTuple):
     """What is kept of a document, to name it and to choose a survivor."""
 
     line: int
-    turn: int
+    ordinal: int
     id: str | None  # None if it is made from the shard's key, which may change
     extra: bytes  # its signature's rank and weight as JSON, or nothing if it has neither
 
@@ -51,7 +51,7 @@ class SignedDoc(NamedTuple):
 
     @property
     def place(self) -> Place:
-        return self.line, self.turn
+        return self.line, self.ordinal
 
     @property
     def rank(self) -> Rank:
@@ -63,14 +63,14 @@ class SignedDoc(NamedTuple):
 
     def encode(self) -> bytes:
         name = (self.id or "").encode("utf-8", "surrogatepass")
-        return _HEAD.pack(self.line, self.turn, -1 if self.id is None else len(name)) + name + self.extra
+        return _HEAD.pack(self.line, self.ordinal, -1 if self.id is None else len(name)) + name + self.extra
 
     @classmethod
     def decode(cls, content: bytes) -> "SignedDoc":
-        line, turn, size = _HEAD.unpack_from(content)
+        line, ordinal, size = _HEAD.unpack_from(content)
         end = _HEAD.size + max(size, 0)
         own_id = None if size < 0 else content[_HEAD.size : end].decode("utf-8", "surrogatepass")
-        return cls(line, turn, own_id, content[end:])
+        return cls(line, ordinal, own_id, content[end:])
 
 
 class Places:
@@ -96,7 +96,7 @@ def write_signatures(archive: ArchiveWriter, batches: Iterable[list[Entry]]) -> 
     lines, keys = TableWriter(archive, "lines", LINE), TableWriter(archive, "keys", KEY)
     for entries in filter(None, batches):
         docs = np.array(
-            [(line, turn, check, archive.put(doc)) for line, turn, check, _, doc in entries], LINE
+            [(line, ordinal, check, archive.put(doc)) for line, ordinal, check, _, doc in entries], LINE
         )
         lines.add(docs)
         keys.add(_key_rows([entry[3] for entry in entries], docs["doc"]))

@@ -19,7 +19,7 @@ _PAGES_TO_KEEP = 64  # more than one is needed only if a function reorders docum
 _SHORTEST_RUN = 32
 
 Verdict = tuple[int, int, Any]
-"""A document's line and turn, and its survivor, its own cluster's size, or the slots of its repeated keys."""
+"""A document's Place, and its survivor, its own cluster's size, or the slots of its repeated keys."""
 
 
 def pack_slots(slots: Rows) -> list[Any]:
@@ -67,8 +67,8 @@ def with_verdicts(
         signed = one_by_one(lines.between(number * LINES_PER_PAGE, (number + 1) * LINES_PER_PAGE - 1))
         offsets = [offset for _, offset in one_by_one(pages.between(number, number))] if pages else []
         found = loads(archives.get(verdicts, offsets[0])) if verdicts and offsets else []
-        checks = {(line, turn): check for line, turn, check, _ in signed}
-        return checks, {(line, turn): verdict for line, turn, verdict in found}
+        checks = {(line, ordinal): check for line, ordinal, check, _ in signed}
+        return checks, {(line, ordinal): verdict for line, ordinal, verdict in found}
 
     def verdict_on(doc: Any) -> Any:
         place = places.next_for(doc)

@@ -40,7 +40,8 @@ def continued(record: JobRecord, earlier: JobRecord | None) -> JobRecord:
     """The record of a run that may go on with an earlier one's job, whose digest and versions then stay."""
     if not earlier or earlier.fingerprint != record.fingerprint:
         return record
-    later = earlier.later_versions + [record.versions] * (record.versions not in earlier.version_sets)
+    is_known = record.versions in earlier.version_sets
+    later = earlier.later_versions if is_known else [*earlier.later_versions, record.versions]
     return msgspec.structs.replace(
         record, digest=earlier.digest, versions=earlier.versions, later_versions=later
     )

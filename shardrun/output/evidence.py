@@ -53,7 +53,7 @@ def _first_distinct(items: Iterable[Item]) -> list[Item]:
 
 
 def typical(items: Sequence[Item]) -> list[Item]:
-    """The lowest hashes: a fair sample, and the same one in whatever order the documents came."""
+    """The items with the lowest hashes: a fair sample, and the same in whatever order they came."""
     return _first_distinct(sorted(items, key=_BY_RANK))
 
 
@@ -66,7 +66,7 @@ def worth_keeping(items: Sequence[Item]) -> list[Item]:
 
 
 class Shortlist(Generic[Item]):
-    """The best of a long stream. Most are turned away by two comparisons, before anything is built."""
+    """Picks examples from a long stream. Two comparisons turn most items away before they are built."""
 
     def __init__(self) -> None:
         self._items: list[Item] = []

@@ -94,7 +94,7 @@ def differences(old: JobRecord, new: JobRecord) -> Iterator[str]:
     """One line for each thing that differs between two jobs' fingerprints."""
 
     def compared(label: str, before: Any, after: Any) -> list[str]:
-        return [f"{label}: {dumps(before).decode()} -> {dumps(after).decode()}"] * (before != after)
+        return [f"{label}: {dumps(before).decode()} -> {dumps(after).decode()}"] if before != after else []
 
     olds, news = ({stage.name: stage for stage in job.fingerprint.stages} for job in (old, new))
     old_options, new_options = ({stage.name: stage.options for stage in job.stages} for job in (old, new))

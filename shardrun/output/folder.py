@@ -81,7 +81,7 @@ class OutputFolder:
         self.write(path, dumps(msgspec.to_builtins(record)))
 
     def load(self, path: str, kind: type[Record]) -> Record | None:
-        """None if the file is missing or damaged."""
+        """Read a record. None if its file is missing or damaged."""
         content = self.read(path) or b""
         try:
             try:
@@ -172,11 +172,13 @@ class OutputFolder:
         return f"{self.hashes}/{lineage.name(barrier + 1)}.verdicts" if lineage.verdicts[barrier] else None
 
     def hash_paths(self, lineage: Lineage | None) -> Iterator[str]:
+        """Yield a shard's files of signatures and verdicts, at every barrier that it has passed."""
         if lineage:
             for barrier in range(len(lineage.verdicts)):
-                yield from filter(
-                    None, [self.signatures_path(lineage, barrier), self.verdicts_path(lineage, barrier)]
-                )
+                yield from self.hash_paths_at(lineage, barrier)
+
+    def hash_paths_at(self, lineage: Lineage, barrier: int) -> Iterator[str]:
+        return filter(None, [self.signatures_path(lineage, barrier), self.verdicts_path(lineage, barrier)])
 
     @staticmethod
     def output_name(key: str, output: OutputFile) -> str:
@@ -204,13 +206,13 @@ class OutputFolder:
         return self.workspace / checksum_of(f"{path} {stamp}")
 
     def receipts(self) -> Iterator[Receipt]:
-        """One at a time, in a fixed order. Not all of them need be intact."""
+        """Yield the receipts in a fixed order. Their outputs needn't be intact."""
         folder = f"{self.state}/receipts"
-        has_copies = is_url(self.root) and f"{self.state}/job.json" in _WRITTEN
+        holds_lock = f"{self.state}/job.json" in _WRITTEN
 
         def load(file: tuple[str, Stamp | None]) -> Receipt | None:
             path = f"{folder}/{file[0]}"
-            if has_copies:
+            if holds_lock and is_url(self.root):
                 with contextlib.suppress(OSError, msgspec.DecodeError):
                     return msgspec.json.decode(self._local_copy(path, file[1]).read_bytes(), type=Receipt)
             return self.load(path, Receipt)
@@ -223,15 +225,16 @@ class OutputFolder:
         The first one's tally also has what was counted over the whole corpus.
         """
         digest, listing, plan = self.job().digest, self.listing(), self.plan()
-        unshared = [plan.tally]
+        is_first = True
         for receipt in self.receipts():
             is_current = (
                 receipt.job == digest and plan.due.get(receipt.key, receipt.lineage) == receipt.lineage
             )
             is_current &= not any(needs_rewriting(output.schema, plan.layout) for output in receipt.outputs)
             if is_current and self.is_intact(receipt, listing):
-                if unshared:
-                    merge(receipt.tally, unshared.pop())
+                if is_first:
+                    merge(receipt.tally, plan.tally)
+                is_first = False
                 yield receipt
 
     def is_complete(self) -> bool:
@@ -242,13 +245,11 @@ class OutputFolder:
         return dict(self.storage.walk(self.data))
 
     def is_intact(self, receipt: Receipt, listing: Mapping[str, Stamp | None]) -> bool:
-        """Whether the outputs are as written. One whose time alone has changed is hashed to find out."""
+        """Whether a shard's outputs are as written. `listing` has the stamps that needn't be asked for."""
         for output in receipt.outputs:
             path = self.output_path(receipt.key, output)
             stamp = listing.get(self.output_name(receipt.key, output)) or self.storage.stamp(path)
-            if stamp is None or stamp.size != output.stamp.size:
-                return False
-            if stamp != output.stamp and file_checksum(path) != output.checksum:
+            if not output.is_intact(path, stamp):
                 return False
         return not receipt.damaged
 

@@ -10,7 +10,7 @@ from shardrun.formats.schema import Schema
 from shardrun.job import Settings
 from shardrun.output.tally import Tally
 from shardrun.storage import Stamp
-from shardrun.storage.checksum import checksum_of
+from shardrun.storage.checksum import checksum_of, file_checksum
 from shardrun.terminal import plural, some
 
 FORMAT = 2
@@ -19,13 +19,19 @@ _EXPECTED_UNREAD = {NOTES, BINARY, VERSION_CONTROL}  # the kinds of unread file 
 
 
 class OutputFile(Struct):
-    """It lies at data/<folder><shard key><suffix>."""
+    """One of a shard's output files, at data/<folder><shard key><suffix>."""
 
     folder: str
     suffix: str
     stamp: Stamp
     checksum: str
     schema: Schema | None = None  # 0.1.0 recorded none
+
+    def is_intact(self, path: str, stamp: Stamp | None) -> bool:
+        """Whether the file, which has this stamp now, is as written. If only its time differs, hash it."""
+        if stamp is None or stamp.size != self.stamp.size:
+            return False
+        return stamp == self.stamp or file_checksum(path) == self.checksum
 
 
 class InputFile(Struct, array_like=True):
@@ -67,7 +73,7 @@ class Receipt(Struct, omit_defaults=True):
     outdated: bool = False  # the shard is to be redone, and its output stays until then
     files: dict[str, InputFile] = {}  # by name, if the shard is a folder's loose files
     versions: int = 0  # the number of the job's set of versions that it was made with
-    lineage: Lineage | None = field(default=None, name="route")  # if the job has barriers
+    lineage: Lineage | None = field(default=None, name="route")  # if the job has barriers; 0.1.0's name
 
     @property
     def shard(self) -> Shard:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest, xxh3_128_digest
 
 from shardrun.output.folder import OutputFolder
-from shardrun.storage import storage_for
+from shardrun.storage import open_file, storage_for
 from shardrun.storage.archive import ArchiveReader, CorruptFile
 
 KEY_BYTES, ROW_BYTES = 16, 32
@@ -55,7 +55,7 @@ class ScoreTable(NamedTuple):
         return span * self.rows >> 8 * KEY_BYTES
 
     def intact_rows(self) -> Iterator[bytes]:
-        with contextlib.suppress(FileNotFoundError), storage_for(self.path).open(self.path) as file:
+        with contextlib.suppress(FileNotFoundError), open_file(self.path) as file:
             while block := file.read(_BLOCK_ROWS * ROW_BYTES):
                 rows = (block[start : start + ROW_BYTES] for start in range(0, len(block), ROW_BYTES))
                 yield from filter(_is_intact, rows)
@@ -109,7 +109,8 @@ def compacted(folder: OutputFolder, place: str, tables: Iterable[ScoreTable]) ->
     while len(small) > 1:
         group, small = small[:_MERGE_WIDTH], small[_MERGE_WIDTH:]
         merged = write_table(folder, place, heapq.merge(*(table.intact_rows() for table in group)))
-        small += [merged] * (merged not in small)
+        if merged not in small:
+            small.append(merged)
         spent = [path for path, _ in group if path.startswith(f"{place}/") and path != merged.path]
         list(folder.storage.map(folder.storage.remove, spent))
     return large + small

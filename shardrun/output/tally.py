@@ -8,7 +8,7 @@ from shardrun.output.distribution import Distribution
 from shardrun.output.evidence import Evidence
 
 PROFILE = ".profile"  # in `Tally.stages`, what a profile counts for no one stage
-KEPT = "kept"  # in `Tally.languages`
+NOT_DROPPED = "kept"  # in `Tally.languages`, in place of a rule
 
 
 class Amount(Struct, array_like=True):
@@ -42,7 +42,7 @@ class Tally(Struct, omit_defaults=True):
     stages: dict[str, StageTally] = {}
     nanoseconds: int = 0  # in all, with reading and writing
     fields: dict[str, dict[str, int]] = {}  # by option, then by a field that it names: 0 if no record had it
-    languages: dict[str, dict[str, int]] = {}  # documents by a stage's `lang`, then by STAGE.RULE or KEPT
+    languages: dict[str, dict[str, int]] = {}  # documents by a stage's `lang`, then by STAGE.RULE
     evidence: Evidence = field(default_factory=Evidence)
 
     @property

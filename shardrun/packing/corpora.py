@@ -14,7 +14,7 @@ from shardrun.output.records import input_warnings
 from shardrun.packing.options import Options, Repeat, SourceOptions, Top
 from shardrun.plan.inputs import Inputs, Paths, Wanted, find_inputs
 from shardrun.plan.pages import first_with_pages
-from shardrun.storage import locate, storage_for
+from shardrun.storage import exists, identity_of, locate, storage_for
 from shardrun.terminal import one_line, some, tell
 
 
@@ -57,8 +57,8 @@ def _paths_by_name(inputs: Paths, options: Options) -> dict[str, list[str]]:
                 "Give a folder that is above both, or name them in a --config file."
             )
         paths[name] = [path]
-    for name in sorted(options.sources.keys() - paths.keys()):
-        raise UsageError(f"The source {name!r} has no path, and no INPUT has that name.")
+    if pathless := options.sources.keys() - paths.keys():
+        raise UsageError(f"The source {min(pathless)!r} has no path, and no INPUT has that name.")
     if not paths:
         raise UsageError("Name an input: a job's output folder, a file, a folder or a glob.")
     return paths
@@ -72,9 +72,9 @@ def _check_not_packed(paths: list[str]) -> None:
 
 
 def _last_name(path: str) -> str:
-    """For a glob, that of its last folder that is no pattern."""
-    storage = storage_for(whole := locate(path))
-    while glob.has_magic(whole) and not storage.stamp(whole) and not storage.is_folder(whole):
+    """A path's last name or, for a glob, the name of its last folder that is no pattern."""
+    whole = locate(path)
+    while glob.has_magic(whole) and not exists(whole):
         whole = whole.rpartition("/")[0]
     return whole.rstrip("/").rpartition("/")[2]
 
@@ -101,20 +101,18 @@ def _check_apart(found: dict[str, Inputs]) -> None:
     owners: dict[str, str] = {}
     withholding = [inputs.manifests for inputs in found.values() if inputs.manifests.skipped]
     for name, inputs in found.items():
-        for identity in (*inputs.manifests.listed, *map(_identity, inputs.shards)):
+        for identity in (*inputs.manifests.listed, *(identity_of(shard.path) for shard in inputs.shards)):
             if owners.setdefault(identity, name) != name:
                 raise UsageError(f"{identity} is in two sources: {owners[identity]!r} and {name!r}.")
             if any(manifests.withholds(identity) for manifests in withholding):
                 raise UsageError(f"{identity} is in the source {name!r}, but a manifest withholds it.")
 
 
-def _identity(shard: Shard) -> str:
-    return storage_for(shard.path).identity(shard.path)
-
-
 def _corpus(name: str, inputs: Inputs, weight: float | None, options: Options) -> Corpus:
-    for job in inputs.incomplete_jobs:
-        raise UsageError(f"{job} is the output of an incomplete job. Finish it with `shardrun run` first.")
+    if jobs := inputs.incomplete_jobs:
+        raise UsageError(
+            f"{jobs[0]} is the output of an incomplete job. Finish it with `shardrun run` first."
+        )
     table = options.sources.get(name, SourceOptions())
     settings = _settings(name, inputs.jobs, table, options)
     for source, reason in inputs.manifests.skipped.items():

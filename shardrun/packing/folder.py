@@ -12,8 +12,7 @@ from shardrun.output.verify import damaged_files
 from shardrun.packing.formats import SUFFIXES
 from shardrun.packing.records import FORMAT, FileReceipt, PackRecord, summaries
 from shardrun.packing.rows import SPLITS
-from shardrun.storage import storage_for
-from shardrun.storage.checksum import file_checksum
+from shardrun.storage import identity_of, stamp_of
 from shardrun.terminal import some
 
 _EVERY_SUFFIX = "|".join(re.escape(suffix) for suffixes in SUFFIXES.values() for suffix in suffixes)
@@ -47,7 +46,7 @@ class PackedFolder:
         self._folder.save(f"{self._receipts}/{receipt.name}.json", receipt)
 
     def receipts(self) -> list[FileReceipt]:
-        """In the order of their names. Not all of them need be intact."""
+        """The receipts, in the order of their names. Their files needn't be intact."""
         names = sorted(name.removesuffix(".json") for name, _ in self._storage.walk(self._receipts))
         return list(filter(None, self._storage.map(self.receipt, names)))
 
@@ -55,14 +54,8 @@ class PackedFolder:
         return f"{self.root}/{output.folder}{receipt.name}{output.suffix}"
 
     def is_intact(self, receipt: FileReceipt) -> bool:
-        """Whether the files are as written. One whose time alone has changed is hashed to find out."""
-        for output in receipt.outputs:
-            stamp = self._storage.stamp(path := self.path(receipt, output))
-            if stamp is None or stamp.size != output.stamp.size:
-                return False
-            if stamp != output.stamp and file_checksum(path) != output.checksum:
-                return False
-        return not receipt.damaged
+        files = ((output, self.path(receipt, output)) for output in receipt.outputs)
+        return not receipt.damaged and all(output.is_intact(path, stamp_of(path)) for output, path in files)
 
     def intact(self, receipts: list[FileReceipt]) -> list[FileReceipt]:
         verdicts = self._storage.map(self.is_intact, receipts)
@@ -121,7 +114,7 @@ class PackedFolder:
             raise UsageError(f"{root} is the output of `shardrun run`. Choose another output folder.")
         splits = tuple(f"{storage.identity(f'{root}/{split}')}/" for split in SPLITS)
         for shard in shards:
-            if f"{storage_for(shard.path).identity(shard.path)}/".startswith(splits):
+            if f"{identity_of(shard.path)}/".startswith(splits):
                 raise UsageError(
                     f"The input {shard.path} is where this job would write. Choose another folder."
                 )
@@ -133,9 +126,8 @@ class PackedFolder:
             for name, _ in storage.walk(f"{root}/{split}")
             if not is_ours or _PACKED_NAME.fullmatch(name)
         ]
-        found += [
-            name for name in (*SPLITS, *["pack.json"] * (not is_ours)) if storage.stamp(f"{root}/{name}")
-        ]
+        reserved = SPLITS if is_ours else (*SPLITS, "pack.json")
+        found += [name for name in reserved if storage.stamp(f"{root}/{name}")]
         claimed = {self.path(receipt, output) for receipt in self.receipts() for output in receipt.outputs}
         if foreign := [name for name in found if f"{root}/{name}" not in claimed]:
             raise UsageError(

@@ -66,7 +66,7 @@ def _with_tokens_written(blocks: Iterable[Rows], tokens: Draft) -> Iterator[Rows
 
 
 def _megatron(blocks: Iterable[Rows], layout: Layout, index: Draft) -> None:
-    """Each document is one sequence."""
+    """Write Megatron's index, in which each document is one sequence."""
     lengths = [rows.table["size"].astype("<i4") for rows in blocks]
     count, start = sum(map(len, lengths)), 0
     index.write(
@@ -99,7 +99,7 @@ def metric(count: int) -> str:
 
 
 def _olmo(blocks: Iterable[Rows], layout: Layout, metadata: Draft) -> None:
-    """OLMo reads the rows line by line, so a line break in an id is spelled out."""
+    """Write OLMo's metadata. OLMo reads it line by line, so a line break in an id is spelled out."""
     total, firsts, names = 0, [first for first, _ in layout.sources], [one_line(n) for _, n in layout.sources]
     with gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=metadata, mtime=0) as file:
         for rows in blocks:

@@ -6,12 +6,13 @@ import tomllib
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
 from shardrun.api import Positive, UsageError, suggest
+from shardrun.api.options import checked_struct
 from shardrun.formats.writers.files import OUTPUT_FORMATS
 from shardrun.storage.urls import is_url
 
@@ -28,7 +29,6 @@ _BYTE_UNITS = {"": 1, "b": 1} | {
 }
 
 Weight = Annotated[float, Meta(ge=0, le=1e18)]
-Kind = TypeVar("Kind", bound=Struct)
 
 
 class SourceOptions(Struct, frozen=True):
@@ -115,8 +115,8 @@ def load_options(given: Mapping[str, Any], config: str | os.PathLike[str] | None
         name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()
     }
     if isinstance(tables := values.get("sources"), dict):
-        values["sources"] = {name: _checked(table, SourceOptions) for name, table in tables.items()}
-    options = _checked(values, Options)
+        values["sources"] = {name: checked_struct(table, SourceOptions) for name, table in tables.items()}
+    options = checked_struct(values, Options)
     if options.format not in FORMATS:
         raise UsageError(f"There is no format {options.format!r}. {suggest(options.format, FORMATS)}")
     if options.format not in TOKEN_FORMATS:
@@ -127,15 +127,6 @@ def load_options(given: Mapping[str, Any], config: str | os.PathLike[str] | None
     elif options.keep_fields or options.drop_fields:
         raise UsageError(f"--format {options.format} writes no fields, so there are none to keep or drop.")
     return msgspec.structs.replace(options, file_size=options.file_bytes, budget=options.total)
-
-
-def _checked(values: Any, kind: type[Kind]) -> Kind:
-    for name in sorted(values.keys() - kind.__struct_fields__) if isinstance(values, dict) else ():
-        raise UsageError(f"There is no option {name!r}. {suggest(name, kind.__struct_fields__)}")
-    try:
-        return msgspec.convert(values, kind)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"Bad option: {error}".replace("$.", "")) from None
 
 
 def _read_config(file: Path) -> dict[str, Any]:
@@ -153,9 +144,10 @@ def _read_config(file: Path) -> dict[str, Any]:
 
     if isinstance(name := values.get("tokenizer"), str) and (file.parent / name).exists():
         values["tokenizer"] = placed(name)
-    for table in tables.values() if isinstance(tables := values.get("sources"), dict) else ():
-        if isinstance(table, dict) and "path" in table:
-            table["path"] = placed(table["path"])
+    if isinstance(tables := values.get("sources"), dict):
+        for table in tables.values():
+            if isinstance(table, dict) and "path" in table:
+                table["path"] = placed(table["path"])
     return values
 
 

@@ -44,7 +44,7 @@ class _Spilled:
 
 
 class Pipeline:
-    """`before_writing` is called once nothing can be refused any more, before any earlier file is removed."""
+    """Runs the phases. It calls `before_writing` after the last refusal, before it removes any file."""
 
     def __init__(
         self,
@@ -130,7 +130,8 @@ class Pipeline:
                     (VALIDATION, mix.Draw(), spill.held_out),
                 ):
                     if totals.docs:
-                        before = sum(last.memory_before + last.memory for last in pieces[split][-1:])
+                        last = pieces[split][-1] if pieces[split] else None
+                        before = last.memory_before + last.memory if last else 0
                         piece = Piece(task.archive, split, totals.memory)
                         pieces[split].append(SpilledPiece(piece, number, task.key, own_draw, seed, before))
         if not (total := sum(source.size for source in self.sources)):

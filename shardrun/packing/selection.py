@@ -34,7 +34,7 @@ def numbers(docs: Sequence[TrackedDoc], name: str) -> Array:
 
 
 def _number(value: Any) -> float:
-    """A string may spell a number: that is how a Parquet decimal is read."""
+    """A value as a float, or NaN. A string may spell a number: that is how a Parquet decimal is read."""
     try:
         return float(value)
     except (TypeError, ValueError):

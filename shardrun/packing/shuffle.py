@@ -154,7 +154,8 @@ class Shuffle:
             wholes = []
             for split, pieces in spilled.items():
                 keys = _KEYS if is_shuffled else sum(piece.memory for piece in pieces)
-                wholes += [(Bucket(split, 0, keys - 1), pieces)] if pieces else []
+                if pieces:
+                    wholes.append((Bucket(split, 0, keys - 1), pieces))
             buckets = self._divide(wholes)
         while True:
             self._folder.save(saved, buckets)

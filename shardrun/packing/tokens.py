@@ -97,7 +97,8 @@ def _named_ends(name: str, tokenizer: Tokenizer) -> list[str]:
     def setting(file: str, key: str) -> list[Any]:
         with contextlib.suppress(UsageError, ValueError, AttributeError):  # missing, or no JSON object
             value = loads(find_file(name, file).read_bytes()).get(key)
-            return value if isinstance(value, list) else [value] * (value is not None)
+            if value is not None:
+                return value if isinstance(value, list) else [value]
         return []
 
     if tokenizer.path.name != "tokenizer.json":  # the files beside it may be another's
@@ -111,4 +112,4 @@ def _named_ends(name: str, tokenizer: Tokenizer) -> list[str]:
 
 
 def _choices(tokenizer: Tokenizer) -> str:
-    return f" Its special tokens are {some(tokenizer.special_tokens)}." * bool(tokenizer.special_tokens)
+    return f" Its special tokens are {some(tokenizer.special_tokens)}." if tokenizer.special_tokens else ""

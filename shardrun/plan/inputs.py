@@ -26,7 +26,7 @@ from shardrun.plan.manifests import Manifests
 from shardrun.plan.path_lists import is_path_list, listed_files
 from shardrun.plan.source_trees import is_source_file, is_source_tree, sort_tree
 from shardrun.recipe.chain import NamedStage
-from shardrun.storage import Stamp, locate, storage_for
+from shardrun.storage import Stamp, identity_of, locate, stamp_of, storage_for
 from shardrun.storage.urls import WEB, is_url
 from shardrun.terminal import some
 
@@ -107,8 +107,8 @@ def find_inputs(
             if path in lists
             else _shards_at(path, path in folders, prefix, inputs, wanted, out)
         ):
-            if files.setdefault(storage_for(shard.path).identity(shard.path), shard) is shard:
-                in_folders |= {shard.path} if path in folders else set()
+            if files.setdefault(identity_of(shard.path), shard) is shard and path in folders:
+                in_folders.add(shard.path)
 
     by_key: dict[str, Shard] = {}
     for shard in _grouped(inputs.manifests.apply(files), in_folders):
@@ -117,10 +117,9 @@ def find_inputs(
                 f"Two inputs have the key {shard.key!r}, and so the same output file: {other.path} and "
                 f"{shard.path}. Rename or leave out one, or give a folder that is above both."
             )
-    for path in filter(
-        wanted.lacks_extractor, [*(shard.path for shard in files.values()), *inputs.manifests.listed]
-    ):
-        raise UsageError(f"No stage extracts the text of {path}. {_HOW_TO_EXTRACT}")
+    for path in [*(shard.path for shard in files.values()), *inputs.manifests.listed]:
+        if wanted.lacks_extractor(path):
+            raise UsageError(f"No stage extracts the text of {path}. {_HOW_TO_EXTRACT}")
     inputs.shards = [by_key[key] for key in sorted(by_key)]
     for shard in {shard.format: shard for shard in inputs.shards}.values():
         open_reader(shard, Settings())  # names a missing extra now
@@ -147,7 +146,7 @@ def _is_prose(path: str) -> bool:
 
 
 def _listed(path: str, base_url: str | None, out: OutputFolder | None) -> Iterator[Shard]:
-    if not storage_for(path).stamp(path):
+    if not stamp_of(path):
         raise UsageError(f"The input {path} does not exist.")
     for name, file, stamp in listed_files(path, base_url):
         if out:
@@ -160,18 +159,14 @@ def _shards_at(
     path: str, is_folder: bool, prefix: str, inputs: Inputs, wanted: Wanted, out: OutputFolder | None
 ) -> list[Shard]:
     """A shard for each readable file that one INPUT stands for."""
-    if not is_folder and (stamp := storage_for(path).stamp(path)):
+    if not is_folder and (stamp := stamp_of(path)):
         if wanted.source_files and is_source_file(path):
             return [Shard(posixpath.basename(path), path, stamp, SOURCE)]
         key, format_name = split_name(posixpath.basename(path))
         return [Shard(key, path, stamp, format_name or "jsonl")]
     root, files = _files_at(path, is_folder)
     jobs = tuple(name.removesuffix(_JOB_RECORD) for name in files if f"/{name}".endswith(f"/{_JOB_RECORD}"))
-    for job in [f"{root}/{name}" for name in jobs] + re.findall(r"^(.*)/data(?:/|$)", root):
-        # A name must not be taken for options, and a URL's own options don't reach above it.
-        if storage_for(job) is storage_for(root) and not (is_url(job) and "?" in job):
-            with contextlib.suppress(PermissionError):  # nor need the right to read it
-                _note_job(OutputFolder(job), inputs)
+    _note_jobs(root, jobs, inputs)
     job_data, named = tuple(f"{job}data/" for job in jobs), path.split("/")
     files = {
         name: stamp
@@ -241,11 +236,18 @@ def _is_side_file(name: str, files: Collection[str]) -> bool:
     return bool(is_saved or _SIDE_FILE.fullmatch(base))
 
 
-def _note_job(folder: OutputFolder, inputs: Inputs) -> None:
-    if folder.root not in inputs.jobs and folder.find_job():
-        inputs.jobs.append(folder.root)
-        if not folder.is_complete():
-            inputs.incomplete_jobs.append(folder.root)
+def _note_jobs(root: str, below: Iterable[str], inputs: Inputs) -> None:
+    """Note the output folders that lie `below` a folder, and the one in whose data/ the folder lies."""
+    for path in [f"{root}/{name}" for name in below] + re.findall(r"^(.*)/data(?:/|$)", root):
+        # A name must not be taken for options, and a URL's own options don't reach above it.
+        if storage_for(path) is not storage_for(root) or (is_url(path) and "?" in path):
+            continue
+        with contextlib.suppress(PermissionError):  # the right to read an input needn't reach there either
+            folder = OutputFolder(path)
+            if folder.root not in inputs.jobs and folder.find_job():
+                inputs.jobs.append(folder.root)
+                if not folder.is_complete():
+                    inputs.incomplete_jobs.append(folder.root)
 
 
 def _grouped(shards: Iterable[Shard], in_folders: set[str]) -> Iterator[Shard]:
@@ -294,7 +296,7 @@ def _is_written_by(out: OutputFolder, path: str) -> bool:
 
 
 def _check_apart(path: str, out: OutputFolder) -> None:
-    real, identity = storage_for(path).identity(path), out.storage.identity
+    real, identity = identity_of(path), out.storage.identity
     if _is_within(identity(out.root), real):
         raise UsageError(f"The output folder {out.root} is inside the input {path}. Choose one outside it.")
     if _is_within(real, identity(out.data)) or _is_within(real, identity(out.state)):

@@ -16,7 +16,7 @@ from shardrun.formats.readers.base import Shard
 from shardrun.formats.readers.loose_files import group_of
 from shardrun.formats.readers.names import LOOSE_FORMATS
 from shardrun.output.records import InputFile
-from shardrun.storage import Stamp, storage_for
+from shardrun.storage import Stamp, identity_of, stamp_of, storage_for
 from shardrun.storage.checksum import file_checksum
 from shardrun.terminal import plural, some
 
@@ -77,7 +77,7 @@ def regroup(
     folders: dict[str, _Folder] = {}
     for shard in (shard for shard in shards if shard.format in LOOSE_FORMATS):
         path, name = (shard.path, "") if shard.files else posixpath.split(shard.path)
-        folder = folders.setdefault(storage_for(path).identity(path), _Folder(path, shard.format))
+        folder = folders.setdefault(identity_of(path), _Folder(path, shard.format))
         folder.files |= dict(shard.files) or {name: shard.stamp}
         folder.alone |= {name: shard} if name else {}
         folder.keys |= {name: shard.key for name, _ in shard.files}
@@ -139,6 +139,6 @@ def _leave_out_moved(folders: Iterable[_Folder], missing: Mapping[tuple[str, str
     for folder in folders:
         for name in names & folder.files.keys():
             paths = missing.get((name, folder.checksum(name)), [])
-            if old := next((path for path in paths if not storage_for(path).stamp(path)), None):
+            if old := next((path for path in paths if not stamp_of(path)), None):
                 paths.remove(old)
                 del folder.files[name]

@@ -9,13 +9,13 @@ from shardrun.formats.readers.base import Shard
 from shardrun.formats.readers.manifest import is_manifest, listed_parts, sources_of
 from shardrun.formats.readers.registry import open_reader
 from shardrun.job import Settings
-from shardrun.storage import Stamp, storage_for
+from shardrun.storage import Stamp, exists, identity_of, stamp_of, storage_for
 from shardrun.terminal import some
 
 
 @dataclass
 class Manifests:
-    """Files and folders are known here by their identities."""
+    """The manifests' sources and parts. Files and folders are known here by their identities."""
 
     skipped: dict[str, str] = field(default_factory=dict)  # sources that are withheld, and why
     listed: dict[str, str] = field(default_factory=dict)  # each part of the other sources, and its source
@@ -35,12 +35,12 @@ class Manifests:
         for manifest in manifests:
             for source_id, source in sources_of(manifest).items():
                 shard = Shard(source_id, f"{manifest}#{source_id}", Stamp(0, ""), "manifest")
-                parts = {storage_for(path).identity(path): path for _, path in listed_parts(shard)[1]}
+                parts = {identity_of(path): path for _, path in listed_parts(shard)[1]}
                 where = f"In {manifest}, the source {source_id!r}"
                 if source.is_withheld:
                     self.skipped[source_id] = f"{source.status.strip().lower()} in its manifest"
                     self._withheld.update(parts)
-                    if (missing := [path for path in parts.values() if not _exists(path)]) or not parts:
+                    if (missing := [path for path in parts.values() if not exists(path)]) or not parts:
                         doubts.append(
                             f"{where} is withheld, but {some(missing) or 'its parts'} can't be found"
                         )
@@ -48,10 +48,10 @@ class Manifests:
                     self.listed |= dict.fromkeys(parts, source_id)
                     sources.append(shard._replace(stamp=stamp))
                 else:
-                    missing = [path for path in parts.values() if not storage_for(path).stamp(path)]
+                    missing = [path for path in parts.values() if not stamp_of(path)]
                     raise UsageError(f"{where} lacks {some(missing)}.")
 
-        for identity in filter(self.withholds, self.listed):
+        if identity := next(filter(self.withholds, self.listed), None):
             raise UsageError(f"{identity} is a part of {self.listed[identity]!r}, and of a withheld source.")
         unlisted = [
             shard
@@ -65,7 +65,3 @@ class Manifests:
                 "Correct the manifest, or give it as the only input."
             )
         return unlisted + sources
-
-
-def _exists(path: str) -> bool:
-    return bool(storage_for(path).stamp(path)) or storage_for(path).is_folder(path)

@@ -6,7 +6,7 @@ import posixpath
 from shardrun.api import UsageError
 from shardrun.api.compression import compression_suffix, decompressed
 from shardrun.api.errors import DamagedInput
-from shardrun.storage import Stamp, locate, stamps_of, storage_for
+from shardrun.storage import Stamp, locate, open_file, stamps_of
 from shardrun.storage.listed import locate_listed
 from shardrun.storage.urls import is_url, root_of
 from shardrun.terminal import one_line, tell
@@ -41,7 +41,7 @@ def listed_files(path: str, base_url: str | None) -> list[tuple[str, str, Stamp]
 
 def _lines(path: str) -> list[str]:
     try:
-        with storage_for(path).open(path) as file:
+        with open_file(path) as file:
             return [os.fsdecode(line) for line in map(bytes.strip, decompressed(file, path)) if line]
     except DamagedInput as error:
         raise UsageError(f"The list {path} can't be read: {error}.") from None

@@ -22,8 +22,8 @@ from shardrun.output.folder import PACK_RECORD, REPORTS, OutputFolder
 from shardrun.output.records import InputFile, JobRecord, Lineage, PlanRecord
 from shardrun.plan.inputs import Inputs
 from shardrun.plan.loose_files import CleanedFiles, regroup
-from shardrun.plan.same_shard import cleaned_files, is_cut_short, may_have_made, ruined_files, shares_records
-from shardrun.storage import Stamp, stamps_of, storage_for
+from shardrun.plan.same_shard import check_is_same_shard, cleaned_files, may_have_made
+from shardrun.storage import Stamp, identity_of, stamps_of
 from shardrun.storage.checksum import checksum_of
 from shardrun.storage.json_text import dumps
 from shardrun.terminal import plural, some, tell
@@ -57,9 +57,7 @@ class Plan:
     failed_before: set[str] = field(default_factory=set)
     lineages: dict[str, Lineage] = field(default_factory=dict)  # of the shards that are done or absent
     corpus: str = ""  # stands for the shards and reference corpora, if barriers are yet to be passed for them
-    superseded: dict[str, set[str]] = field(
-        default_factory=dict
-    )  # outputs that go once those shards are done
+    superseded: dict[str, set[str]] = field(default_factory=dict)  # outputs that go once those are done
 
     @property
     def has_work(self) -> bool:
@@ -95,26 +93,24 @@ def make_plan(
     plan = Plan(failed_before=set(previous.failures))
 
     def is_in_a_manifest(path: str) -> bool:
-        return manifests.withholds(_identity(path)) or _identity(path) in manifests.listed
+        return manifests.withholds(identity_of(path)) or identity_of(path) in manifests.listed
 
     shards, frozen = inputs.shards, set[str]()
     if loose and not allowed.prune and not job.settings.sample:
         shards, frozen = regroup(shards, loose, is_in_a_manifest)
     keys = {shard.key for shard in shards}
-    strays = _Strays({key: old for key, old in finished.items() if key not in keys and key not in frozen})
+    orphans = _Orphans({key: old for key, old in finished.items() if key not in keys and key not in frozen})
     old_keys: dict[str, str] = {}  # for the receipts that must be brought up to date, by their shards' keys
     for shard in shards:
         same_content = _content_test(shard, job)
-        if (key := shard.key if shard.key in finished else strays.claim(shard, same_content)) is None:
+        if (key := shard.key if shard.key in finished else orphans.claim(shard, same_content)) is None:
             plan.todo.append(shard)
             continue
         old = finished[key]
         unchanged = same_content(old)
-        if not unchanged and not allowed.overwrite and manifests.listed.get(_identity(old.path)) != key:
-            lost = (
-                allowed.prune and shard.files and key in loose and loose[key].files.keys() - dict(shard.files)
-            )
-            _check_is_same_shard(folder, job, key, shard, files_may_go=bool(lost))
+        if not unchanged and not allowed.overwrite and manifests.listed.get(identity_of(old.path)) != key:
+            lost = shard.files and key in loose and loose[key].files.keys() - dict(shard.files)
+            check_is_same_shard(folder, key, shard, job.settings, files_may_go=allowed.prune and bool(lost))
         reusable = old.reusable and old.only_lines == shard.only_lines
         if unchanged and reusable and (key == shard.key or not job.reads_keys):
             plan.done.append(shard)
@@ -128,31 +124,8 @@ def make_plan(
         folder, job, unclaimed, plan.todo, set(previous.keys), allowed.overwrite
     )
 
-    withdrawn, unsampled = [], []
-    for key in sorted([*strays.unclaimed, *frozen]):
-        files = [f"{loose[key].folder}/{name}" for name in loose[key].files] if key in loose else []
-        paths = list(map(_identity, files or [finished[key].path]))
-        if all(map(manifests.withholds, paths)) or (
-            key in manifests.skipped and paths[0].endswith(f"#{key}")
-        ):
-            withdrawn.append(key)
-        elif all(path in manifests.listed or manifests.withholds(path) for path in paths):
-            plan.superseded[key] = {manifests.listed[path] for path in paths if path in manifests.listed}
-        elif finished[key].stamp in inputs.sampled_from:  # its input is there, and no longer drawn
-            unsampled.append(key)
-        else:
-            plan.absent.append(key)
-    if withdrawn:
-        tell(f"Removing the output of what a manifest now withholds: {some(withdrawn)}.")
-    if plan.absent:
-        what = f"the output of {plural(len(plan.absent), 'shard')} whose input has gone: {some(plan.absent)}."
-        tell(f"Removing {what}" if allowed.prune else f"Keeping {what} Pass --prune to remove it.")
-    if not allowed.prune and (ruined := [key for key in plan.absent if not finished[key].intact]):
-        tell(f"Both the input and the output of {some(ruined)} are lost. Restore either, or pass --prune.")
-    discarded = of_other_jobs + withdrawn + unsampled
-    if allowed.prune:
-        discarded, plan.absent = discarded + plan.absent, []
-    plan.lineages |= {key: lineage for key in plan.absent if (lineage := finished[key].lineage)}
+    without_input = {key: finished[key] for key in sorted([*orphans.left, *frozen])}
+    discarded = of_other_jobs + _keep_or_discard(plan, without_input, loose, inputs, allowed.prune)
 
     planned = PlanRecord(
         sorted([*keys, *plan.absent]),
@@ -170,12 +143,44 @@ def make_plan(
     list(folder.storage.map(folder.discard, discarded))
     folder.save_plan(planned)
     folder.save_job(record)
-    for shards, outdated in ((plan.todo, True), (plan.done, False)):
-        for shard in (shard for shard in shards if shard.key in old_keys):
-            _update_receipt(folder, old_keys[shard.key], shard.key, outdated, None if outdated else shard)
+    for shard in (shard for shard in plan.todo if shard.key in old_keys):
+        _update_receipt(folder, old_keys[shard.key], shard.key, outdated=True)
+    for shard in (shard for shard in plan.done if shard.key in old_keys):
+        _update_receipt(folder, old_keys[shard.key], shard.key, outdated=False, same_input=shard)
     for key in (key for key in plan.absent if finished[key].outdated):  # nothing can replace it now
         _update_receipt(folder, key, key, outdated=False)
     return plan
+
+
+def _keep_or_discard(
+    plan: Plan, finished: dict[str, _Finished], loose: dict[str, CleanedFiles], inputs: Inputs, prune: bool
+) -> list[str]:
+    """Enter in the plan the shards that stay though they have no input. Returns the keys of the others."""
+    manifests, withdrawn, unsampled, absent = inputs.manifests, [], [], []
+    for key, old in finished.items():
+        files = [f"{loose[key].folder}/{name}" for name in loose[key].files] if key in loose else []
+        paths = list(map(identity_of, files or [old.path]))
+        is_skipped_source = key in manifests.skipped and paths[0].endswith(f"#{key}")
+        if is_skipped_source or all(map(manifests.withholds, paths)):
+            withdrawn.append(key)
+        elif all(path in manifests.listed or manifests.withholds(path) for path in paths):
+            plan.superseded[key] = {manifests.listed[path] for path in paths if path in manifests.listed}
+        elif old.stamp in inputs.sampled_from:  # its input is there, and no longer in the sample
+            unsampled.append(key)
+        else:
+            absent.append(key)
+    if withdrawn:
+        tell(f"Removing the output of what a manifest now withholds: {some(withdrawn)}.")
+    if absent:
+        what = f"the output of {plural(len(absent), 'shard')} whose input has gone: {some(absent)}."
+        tell(f"Removing {what}" if prune else f"Keeping {what} Pass --prune to remove it.")
+    if prune:
+        return withdrawn + unsampled + absent
+    if ruined := [key for key in absent if not finished[key].intact]:
+        tell(f"Both the input and the output of {some(ruined)} are lost. Restore either, or pass --prune.")
+    plan.absent = absent
+    plan.lineages |= {key: lineage for key in absent if (lineage := finished[key].lineage)}
+    return withdrawn + unsampled
 
 
 def _different_recipe(folder: OutputFolder, record: JobRecord, finished: list[str], inputs: Inputs) -> str:
@@ -190,9 +195,9 @@ def _different_recipe(folder: OutputFolder, record: JobRecord, finished: list[st
 
 def remove_superseded(folder: OutputFolder, plan: Plan) -> None:
     """Remove the outputs of files that have now been cleaned as the parts of a manifest's sources."""
-    done = (
-        {receipt.key for receipt in folder.finished() if not receipt.outdated} if plan.superseded else set()
-    )
+    if not plan.superseded:
+        return
+    done = {receipt.key for receipt in folder.finished() if not receipt.outdated}
     for key in (key for key, successors in plan.superseded.items() if successors <= done):
         folder.discard(key)
 
@@ -251,57 +256,31 @@ def _content_test(shard: Shard, job: Job) -> Callable[[_Finished], bool]:
     )
 
 
-def _identity(path: str) -> str:
-    return storage_for(path).identity(path)
-
-
-def _check_is_same_shard(folder: OutputFolder, job: Job, key: str, shard: Shard, files_may_go: bool) -> None:
-    """Refuse to replace an output with that of an input which only has its name."""
-    receipt = folder.receipt(key)
-    if not receipt:
-        return
-    old = receipt.input_path
-    is_moved = not storage_for(old).stamp(old) and not storage_for(old).is_folder(old)
-    advice = "Give the new input another name"
-    if not is_moved and _identity(old) != _identity(shard.path):
-        problem = f"has the key {key!r}, but that output was made from a different file, {old}"
-    elif not files_may_go and not shares_records(folder, receipt, shard, job.settings):
-        problem = f"shares too few records with the input that the output {key!r} was made from"
-    elif is_cut_short(receipt, shard, job.settings):
-        problem = f"has been cut short since the output {key!r} was made from it"
-        advice = "Restore or remove the input"
-    elif ruined := ruined_files(folder, receipt, shard, job.settings):
-        problem = f"has files that are in the output {key!r}, and now empty or unreadable: {some(ruined)}"
-        advice = "Restore or remove them"
-    else:
-        return
-    raise UsageError(
-        f"{shard.path} {problem}. {advice}, choose another output folder, "
-        "or pass --overwrite to replace that output."
-    )
-
-
-class _Strays:
+class _Orphans:
     """Finished shards whose keys aren't among the inputs. Some may be there under another key."""
 
     def __init__(self, finished: dict[str, _Finished]) -> None:
-        self.unclaimed = finished
+        self.left = finished
         self._by_identity: defaultdict[str, list[str]] = defaultdict(list)
         self._gone_by_size: defaultdict[int, list[str]] = defaultdict(list)
         keys = sorted(finished)
         for key, stamp in zip(keys, stamps_of([finished[key].path for key in keys]), strict=True):
-            self._by_identity[_identity(finished[key].path)].append(key)
+            self._by_identity[identity_of(finished[key].path)].append(key)
             if stamp is None:
                 self._gone_by_size[finished[key].stamp.size].append(key)
 
     def claim(self, shard: Shard, same_content: Callable[[_Finished], bool]) -> str | None:
-        """Take the key that this same file had, or that it had before it was moved."""
-        if not self.unclaimed:
+        """Take the key that this same file had, or that it had before it was moved.
+
+        A file that was both moved and edited is a new shard. A sketch can't tell it from another batch that
+        overlaps the old one, whose output may be the only copy of the rest.
+        """
+        if not self.left:
             return None
-        same_file = self._by_identity[_identity(shard.path)]
+        same_file = self._by_identity[identity_of(shard.path)]
         for key in same_file + self._gone_by_size[shard.stamp.size]:
-            if key in self.unclaimed and (key in same_file or same_content(self.unclaimed[key])):
-                del self.unclaimed[key]
+            if key in self.left and (key in same_file or same_content(self.left[key])):
+                del self.left[key]
                 return key
         return None
 

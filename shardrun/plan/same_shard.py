@@ -9,6 +9,7 @@ import posixpath
 import zipfile
 from collections.abc import Iterator
 
+from shardrun.api import UsageError
 from shardrun.api.doc import TrackedDoc, payload
 from shardrun.api.errors import DamagedInput
 from shardrun.formats.readers.base import Rejected, Shard
@@ -20,9 +21,38 @@ from shardrun.job import Settings
 from shardrun.output.evidence import SKETCH_SIZE
 from shardrun.output.folder import OutputFolder
 from shardrun.output.records import InputFile, Receipt
+from shardrun.storage import exists, identity_of
 from shardrun.storage.checksum import file_checksum
+from shardrun.terminal import some
 
 _START_CHARS, _DOCS_TO_COMPARE = 200, 10_000
+
+
+def check_is_same_shard(
+    folder: OutputFolder, key: str, shard: Shard, settings: Settings, files_may_go: bool
+) -> None:
+    """Refuse to replace an output with that of an input which only has its name."""
+    receipt = folder.receipt(key)
+    if not receipt:
+        return
+    old = receipt.input_path
+    advice = "Give the new input another name"
+    if exists(old) and identity_of(old) != identity_of(shard.path):
+        problem = f"has the key {key!r}, but that output was made from a different file, {old}"
+    elif not files_may_go and not shares_records(folder, receipt, shard, settings):
+        problem = f"shares too few records with the input that the output {key!r} was made from"
+    elif is_cut_short(receipt, shard, settings):
+        problem = f"has been cut short since the output {key!r} was made from it"
+        advice = "Restore or remove the input"
+    elif ruined := ruined_files(folder, receipt, shard, settings):
+        problem = f"has files that are in the output {key!r}, and now empty or unreadable: {some(ruined)}"
+        advice = "Restore or remove them"
+    else:
+        return
+    raise UsageError(
+        f"{shard.path} {problem}. {advice}, choose another output folder, "
+        "or pass --overwrite to replace that output."
+    )
 
 
 def shares_records(folder: OutputFolder, receipt: Receipt, shard: Shard, settings: Settings) -> bool:

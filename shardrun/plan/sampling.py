@@ -21,7 +21,7 @@ from shardrun.output.records import Receipt
 from shardrun.storage.checksum import checksum_of
 from shardrun.terminal import one_line, tell
 
-# How much `plan_sample` may have read. A shard is read whole, to reach lines anywhere in it.
+# The most that `whatif` reads for a sample. A shard is read whole, to reach lines anywhere in it.
 CHARS_TO_READ = 4_000_000_000
 MIN_DRAWS = 24
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from shardrun.output.masking import Masker
-from shardrun.output.tally import KEPT
+from shardrun.output.tally import NOT_DROPPED
 from shardrun.terminal import some
 
 _NOT_ASKED_FOR = ".other_language"  # lang_filter's rule
@@ -33,7 +33,9 @@ def language_rows(counts: Mapping[str, Mapping[str, int]], masker: Masker) -> di
     for language, fates in counts.items():
         if not all(fate.endswith(_NOT_ASKED_FOR) for fate in fates):
             dropped = dict(sorted(fates.items(), key=lambda item: (-item[1], item[0])))
-            rows[masker.name(language)] = LanguageRow(sum(fates.values()), dropped.pop(KEPT, 0), dropped)
+            rows[masker.name(language)] = LanguageRow(
+                sum(fates.values()), dropped.pop(NOT_DROPPED, 0), dropped
+            )
     return dict(sorted(rows.items(), key=lambda item: (-item[1].docs, item[0])))
 
 

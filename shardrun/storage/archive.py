@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Self
 from xxhash import xxh3_64_intdigest, xxh3_128
 
 from shardrun.api.files import Draft
-from shardrun.storage import storage_for
+from shardrun.storage import open_file, storage_for
 from shardrun.storage.checksum import BLOCK_BYTES
 from shardrun.storage.json_text import dumps, loads
 
@@ -73,7 +73,7 @@ class ArchiveReader:
             if len(self._files) == _MOST_OPEN:
                 self._files.popitem(last=False)[1][0].close()
             try:
-                file = storage_for(path).open(path)
+                file = open_file(path)
             except FileNotFoundError:
                 raise CorruptFile(path) from None
             self._files[path] = file, file.seek(0, os.SEEK_END)

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 import xxhash
 
-from shardrun.storage import storage_for
+from shardrun.storage import open_file
 
 BLOCK_BYTES = 1 << 20
 
@@ -17,7 +17,7 @@ def checksum_of(content: bytes | str) -> str:
 
 
 def file_checksum(path: str) -> str:
-    with storage_for(path).open(path) as file:
+    with open_file(path) as file:
         return ChecksumReader(file).finish()
 
 

@@ -51,7 +51,7 @@ def leave_all_below(folder: str) -> None:
 
 
 def _clear(folder: Path, finished: bool) -> None:
-    """Until the job is finished, its folders stay: they hold the stages' caches."""
+    """Clear a workspace that no process uses. Its folders, the stages' caches, stay until `finished`."""
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:  # in use, gone, or not empty
         handle = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, handle)

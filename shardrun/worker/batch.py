@@ -9,7 +9,7 @@ from shardrun.api.doc import TrackedDoc, default_id, has_field
 from shardrun.formats.readers.base import Rejected
 from shardrun.output.ledger import LedgerWriter
 from shardrun.output.masking import ledger_id
-from shardrun.output.tally import KEPT, Amount, StageTally, Tally, merge
+from shardrun.output.tally import NOT_DROPPED, Amount, StageTally, Tally, merge
 from shardrun.worker.examples import ExamplePicker
 from shardrun.worker.worker import Worker
 
@@ -50,7 +50,7 @@ class Account:
     def keep(self, docs: Sequence[TrackedDoc]) -> None:
         self.count(self.tally.kept, docs)
         for doc in docs:
-            self._count_language(doc, KEPT)
+            self._count_language(doc, NOT_DROPPED)
 
     def drop(
         self,
@@ -83,7 +83,9 @@ class Account:
 
     def look_for_fields(self, named: Mapping[str, Sequence[str]], docs: Sequence[TrackedDoc]) -> None:
         """Note which of the fields that some options name are in these documents. `named` is by option."""
-        for option, names in named.items() if docs else ():
+        if not docs:
+            return
+        for option, names in named.items():
             found = self.tally.fields.setdefault(option, {})
             for name in (name for name in names if not found.get(name)):
                 has = (own_id(doc) if option == "--id-key" else has_field(doc, name) for doc in docs)

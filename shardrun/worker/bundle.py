@@ -16,7 +16,7 @@ _DOWNLOADS, _COMMITS = 8, 24  # at once
 
 @dataclass(frozen=True)
 class Bundle(Task):
-    """Threads download the shards ahead and commit them behind. Stages run in the main thread, as ever."""
+    """Some shards' tasks. Threads download ahead and commit behind, and the main thread runs the stages."""
 
     tasks: Sequence[SegmentTask]
 

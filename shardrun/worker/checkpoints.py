@@ -94,6 +94,6 @@ def sweep_stale(folder: OutputFolder, wanted: set[str]) -> None:
     stale = []
     for name, _ in folder.storage.walk(folder.scratch):
         kind, _, below = name.partition("/")
-        if not below or (kind in ("shards", "queues", "pieces") and below.partition("/")[0] not in wanted):
+        if not below or (kind in ("shards", "queues") and below.partition("/")[0] not in wanted):
             stale.append(f"{folder.scratch}/{name}")
     list(folder.storage.map(lambda path: folder.storage.remove(path, up_to=folder.scratch), stale))

@@ -41,7 +41,7 @@ class Conform(Task):
 
 
 def _checked_path(worker: Worker, receipt: Receipt, output: OutputFile) -> str:
-    """A damaged file mustn't be given a fresh checksum."""
+    """An output's path, once its checksum is checked: a damaged file mustn't be given a fresh one."""
     path = worker.folder.output_path(receipt.key, output)
     if file_checksum(path) != output.checksum:
         raise DamagedInput(f"{path} has changed since it was written. Run `shardrun verify`, then this job")

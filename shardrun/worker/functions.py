@@ -231,7 +231,7 @@ class _FunctionRunner:
 
 
 class PerDocumentRunner(_FunctionRunner):
-    """Each batch goes on once it is settled, in its first order, so that parts can be checkpointed."""
+    """Runs a `per_document` function. Each batch keeps its order, so that parts can be checkpointed."""
 
     def _put(self, doc: TrackedDoc, source: _Input | None) -> None:
         if source is None or not source.window.inputs:
@@ -253,7 +253,7 @@ class PerDocumentRunner(_FunctionRunner):
 
 
 class StatefulRunner(_FunctionRunner):
-    """The function sees its shard whole, and its documents go on in the order that it gives them."""
+    """Runs a function that sees its shard whole. Documents go on in the order that it gives them."""
 
     def __init__(self, worker: Worker, named: NamedStage, batches: Batches) -> None:
         super().__init__(worker, named, batches)

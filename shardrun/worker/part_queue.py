@@ -42,7 +42,7 @@ class PartQueue:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
-        """For the reader: the time in which the others wait for parts. No text is left after it."""
+        """Keep the queue open while the reader works. Afterwards no text is left in it."""
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
             yield
@@ -52,7 +52,7 @@ class PartQueue:
                 (self._folder / name).unlink(missing_ok=True)
 
     def share(self, parts: Iterator[Part]) -> Iterator[Part]:
-        """For the reader: put all these parts in the queue, and yield those that nobody else takes."""
+        """Queue the reader's parts, and yield those that no other worker takes."""
         (mark := self._folder / _NEXT).touch()
         first = int(mark.read_text() or 0)
         for part in (part for part in parts if part.number >= first):
@@ -66,19 +66,18 @@ class PartQueue:
         yield from iter(self._take, None)
 
     def take(self, on_wait: Callable[[], None]) -> Iterator[Part]:
-        """For the others: yield parts as they come, until the reader has finished."""
+        """Yield parts to another worker as they come, until the reader has finished."""
         since, end = time.monotonic(), self._folder / _END
         while not end.exists():
             if part := self._take():
                 yield part
                 since = time.monotonic()
-            elif time.monotonic() - since > (
-                _SECONDS_TO_WAIT if self._folder.exists() else _SECONDS_TO_APPEAR
-            ):
+                continue
+            patience = _SECONDS_TO_WAIT if self._folder.exists() else _SECONDS_TO_APPEAR
+            if time.monotonic() - since > patience:
                 return
-            else:
-                on_wait()
-                time.sleep(_POLL_SECONDS)
+            on_wait()
+            time.sleep(_POLL_SECONDS)
 
     def _waiting(self) -> list[str]:
         names = os.listdir(self._folder) if self._folder.exists() else []

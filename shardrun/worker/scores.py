@@ -10,7 +10,7 @@ from shardrun.api.files import write_atomically
 from shardrun.job import SavedScores
 from shardrun.output.folder import OutputFolder
 from shardrun.output.score_tables import ScoreTable, key_of, row_of, score_in, write_table
-from shardrun.storage import storage_for
+from shardrun.storage import open_file
 from shardrun.storage.archive import ArchiveReader
 from shardrun.storage.checksum import checksum_of
 from shardrun.storage.urls import is_url
@@ -74,6 +74,6 @@ class StageScores:
             with contextlib.suppress(OSError):  # without locks, each worker may download it
                 fcntl.flock(lock, fcntl.LOCK_EX)
             if not copy.exists():
-                with storage_for(path).open(path) as remote, write_atomically(copy) as file:
+                with open_file(path) as remote, write_atomically(copy) as file:
                     shutil.copyfileobj(remote, file)
         return str(copy)

@@ -13,7 +13,7 @@ from shardrun.worker.checkpoints import Checkpoints, shard_scratch
 from shardrun.worker.heartbeat import BYTES, UNTIMED
 from shardrun.worker.part_queue import PartQueue, Sharing
 from shardrun.worker.sink import Committed, OutputSink, Sink
-from shardrun.worker.source import InputSource, InputSummary, PartFilter, Source
+from shardrun.worker.source import InputSource, InputSummary, PartFilter, Source, all_parts
 from shardrun.worker.worker import Task, Worker
 
 
@@ -63,9 +63,9 @@ class SegmentTask(Task):
     def process(self, worker: Worker, cleanup: contextlib.ExitStack, resume: bool = True) -> Segment:
         """Stream this task's parts through the stages, into checkpoints."""
         source, stages, sink = segment = self.segment(worker, cleanup)
-        parts = self._own_parts(worker, source, sink.checkpoints, cleanup) if resume else iter
+        choose_parts = self._own_parts(worker, source, sink.checkpoints, cleanup) if resume else all_parts
 
-        batches = source.read(parts)
+        batches = source.read(choose_parts)
         for stage in stages:
             batches = counted(worker, stage, batches, self.one_at_a_time)
         sink.write(batches, is_shared=bool(self.sharing))

@@ -1,4 +1,4 @@
-"""Where a segment's batches go, and the last kind of sink: a shard's output."""
+"""Where a segment's batches go: the base of all sinks, and the sink that writes a shard's output."""
 
 import contextlib
 import itertools
@@ -97,7 +97,8 @@ class OutputSink(Sink):
         self, worker: Worker, shard: Shard, checkpoints: Checkpoints, lineage: Lineage | None
     ) -> None:
         super().__init__(worker, shard, checkpoints)
-        self._lineage, self._settings = lineage, (settings := worker.job.settings)
+        settings = worker.job.settings
+        self._lineage, self._settings = lineage, settings
         self._records: defaultdict[str, list[bytes]] = defaultdict(list)  # by their folder below data/
         named = {
             "--keep-fields": settings.keep_fields,

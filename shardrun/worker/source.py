@@ -1,4 +1,4 @@
-"""Where a segment's batches come from, and the first kind of source: a shard's input."""
+"""Where a segment's batches come from: the base of all sources, and the source that reads a shard."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -15,6 +15,10 @@ from shardrun.worker.heartbeat import BETWEEN_STAGES, BYTES, READ
 from shardrun.worker.worker import Worker
 
 PartFilter = Callable[[Iterator[Part]], Iterator[Part]]
+
+
+def all_parts(parts: Iterator[Part]) -> Iterator[Part]:
+    return parts
 
 
 class InputSummary(NamedTuple):
@@ -51,7 +55,7 @@ class Source:
         worker = self.worker
         # A function that keeps state can't start in the middle, so its shard is one checkpoint.
         whole = Account(worker) if worker.job.keeps_state else None
-        for part in choose(self._all_parts()):
+        for part in choose(self._counted_parts()):
             worker.beat(BETWEEN_STAGES)
             account = whole or Account(worker, part.number)
             account.is_final = bool(whole) or (self._parts > 0 and self._bytes_left <= 0)
@@ -65,7 +69,7 @@ class Source:
         if whole:
             yield Batch([], whole, max(self._parts - 1, 0), ends_part=True, ends_account=True)
 
-    def _all_parts(self) -> Iterator[Part]:
+    def _counted_parts(self) -> Iterator[Part]:
         self._bytes_left = self.shard.stamp.size
         self.worker.beat(BETWEEN_STAGES)
         for part in self.parts():

@@ -10,17 +10,17 @@ from shardrun.api.errors import DamagedInput
 from shardrun.formats.arrow_values import pa
 from shardrun.formats.readers.base import PART_BYTES, Part
 from shardrun.formats.readers.parquet import Parquet, damage_named
-from shardrun.storage import storage_for
+from shardrun.storage import open_file
 
 _FILE_MARK, _END_OF_STREAM = b"ARROW1", b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class Arrow(Parquet):
-    """A part is a slice of one record batch, or several whole ones."""
+    """Reads Arrow. A part is a slice of one record batch, or several whole ones."""
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
-        with storage_for(self.shard.path).open(self.shard.path) as file, damage_named():
+        with open_file(self.shard.path) as file, damage_named():
             # A stream that is cut between two batches would read without an error.
             file.seek(max(0, self.shard.stamp.size - len(_END_OF_STREAM)))
             if not file.read().endswith((_FILE_MARK, _END_OF_STREAM)):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from shardrun.api.doc import TrackedDoc
 from shardrun.job import Settings, names_html
-from shardrun.storage import Stamp, storage_for
+from shardrun.storage import Stamp, stamp_of
 from shardrun.storage.checksum import file_checksum
 
 PART_BYTES = 4 << 20  # of content, not compressed. The output's bytes depend on it.
@@ -99,7 +99,7 @@ class Reader:
 
     def stamp(self) -> Stamp | None:
         """The shard's stamp as it is now, or None if it has gone."""
-        return storage_for(self.shard.path).stamp(self.shard.path)
+        return stamp_of(self.shard.path)
 
     def checksum(self) -> str:
         """The checksum of the shard's content."""

@@ -14,7 +14,7 @@ from shardrun.api.compression import decompressed
 from shardrun.api.errors import DamagedInput
 from shardrun.formats.readers.base import Part, Reader, Rejected, Row, in_parts, too_long
 from shardrun.formats.record import RecordParser
-from shardrun.storage import storage_for
+from shardrun.storage import open_file
 from shardrun.storage.checksum import ChecksumReader
 from shardrun.terminal import some
 
@@ -26,11 +26,11 @@ class _NoTextColumn(DamagedInput):
 
 
 class Delimited(Reader):
-    """An item of a part is a record, or the reason and the message of its rejection."""
+    """Reads a table. An item of a part is a record, or the reason and the message of its rejection."""
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[ChecksumReader, Iterator[tuple[Any, int]]]]:
-        with storage_for(self.shard.path).open(self.shard.path) as file:
+        with open_file(self.shard.path) as file:
             content = decompressed(source := ChecksumReader(file), self.shard.path)
             lines = io.TextIOWrapper(content, "utf-8-sig", "surrogateescape", newline="")
             yield source, self._items(lines)
@@ -41,7 +41,7 @@ class Delimited(Reader):
             self._checksum = source.finish()
 
     def has_text(self) -> bool:
-        """False only if the header can be read, and lacks the text's column."""
+        """Whether the table has a column of text. One whose header can't be read is taken to have it."""
         try:
             with self._opened() as (_, items):
                 next(items, None)
@@ -52,9 +52,8 @@ class Delimited(Reader):
     def parse_item(self, item: Any, line: int) -> Row:
         if not isinstance(item, dict):
             return Rejected(line, *item)
-        return RecordParser(self.shard.key, self.settings.text_key, self.settings.id_key).of_values(
-            item, line
-        )
+        parser = RecordParser(self.shard.key, self.settings.text_key, self.settings.id_key)
+        return parser.of_values(item, line)
 
     def _items(self, lines: Iterator[str]) -> Iterator[tuple[Any, int]]:
         limit = self.settings.max_line_mib << 20
@@ -74,10 +73,8 @@ class Delimited(Reader):
             if not whole.strip():
                 continue
             if len(row) != len(names):
-                yield (
-                    ("wrong_columns", f"it has {len(row)} values, and the header has {len(names)}"),
-                    len(whole),
-                )
+                message = f"it has {len(row)} values, and the header has {len(names)}"
+                yield ("wrong_columns", message), len(whole)
             elif row == header:
                 yield ("repeated_header", "it repeats the header"), len(whole)
             elif _NOT_UTF8.search(whole.replace("\0", "")):
@@ -99,7 +96,7 @@ class Delimited(Reader):
         return [keys.get(name.lower(), name) for name in names]
 
     def _delimiter(self, header: str) -> str:
-        """The one with which the header has the text's column."""
+        """The delimiter with which the header has the text's column."""
         if _NOT_UTF8.search(header):
             raise DamagedInput("the file is not UTF-8; save it as UTF-8")
         found = {
@@ -117,7 +114,7 @@ class Delimited(Reader):
 
 
 def _rows(lines: Iterator[str], delimiter: str, is_padded: bool) -> Iterator[list[str]]:
-    """Many TSV files use no quoting, so there a quote that breaks the rules of quoting is only text."""
+    """Yield each row's values. Many TSV files use no quoting, so there a misplaced quote is only text."""
     taken: list[str] = []  # the lines of the row in hand
     returned = collections.deque[str]()
 

@@ -11,7 +11,7 @@ from shardrun.api.compression import decompressed
 from shardrun.formats.json_spans import count_lines
 from shardrun.formats.readers.base import PART_BYTES, Part, Reader, Row, too_long
 from shardrun.formats.record import RecordParser
-from shardrun.storage import json_text, storage_for
+from shardrun.storage import json_text, open_file
 from shardrun.storage.checksum import BLOCK_BYTES, ChecksumReader
 from shardrun.terminal import some
 
@@ -28,10 +28,10 @@ _SIGNATURES = {
 
 
 class JsonLines(Reader):
-    """A part ends with the line that holds its PART_BYTES-th byte."""
+    """Reads JSON Lines. A part ends with the line that holds its PART_BYTES-th byte."""
 
     def parts(self) -> Iterator[Part]:
-        with storage_for(self.shard.path).open(self.shard.path) as file:
+        with open_file(self.shard.path) as file:
             source = ChecksumReader(file)
             content = decompressed(source, self.shard.path)
             line, position = 1, 0
@@ -71,7 +71,7 @@ class JsonLines(Reader):
         return sum(1 for _ in self.parse(part))
 
     def diagnose(self) -> str:
-        with storage_for(self.shard.path).open(self.shard.path) as file:
+        with open_file(self.shard.path) as file:
             head = decompressed(ChecksumReader(file), self.shard.path).read(PART_BYTES)
         for signature, what in _SIGNATURES.items():
             if head.startswith(signature):

@@ -14,7 +14,7 @@ from shardrun.formats.readers.base import Part, Reader, Rejected, Row, Shard, in
 from shardrun.formats.readers.names import MEDIA_TYPES, PAGES, suffix_of
 from shardrun.formats.readers.web_page import decode_page
 from shardrun.formats.record import RecordParser
-from shardrun.storage import Stamp, storage_for
+from shardrun.storage import Stamp, open_file, storage_for
 from shardrun.storage.checksum import ChecksumReader, checksum_of, file_checksum
 from shardrun.storage.json_text import dumps
 
@@ -54,11 +54,11 @@ def _is_page(path: str) -> bool:
 
 
 class LooseFiles(Reader):
-    """The shard's path is the folder, or one such file."""
+    """Reads loose files. The shard's path is their folder, or one such file."""
 
     @functools.cached_property
     def _files(self) -> dict[str, Stamp]:
-        """By path."""
+        """The stamps of the shard's files, by path."""
         path, storage = self.shard.path, storage_for(self.shard.path)
         if stamp := storage.stamp(path):
             return {path: stamp}
@@ -103,7 +103,7 @@ class LooseFiles(Reader):
         factor = PAYLOAD_FACTOR if media_type else 1
         limit = factor * self.settings.max_line_mib << 20
         try:
-            with storage_for(path).open(path) as file:
+            with open_file(path) as file:
                 content = decompressed(ChecksumReader(file), path).read(limit + 1)
         except DamagedInput as error:
             return Rejected(line, "damaged_file", f"{name}: {error}")

@@ -19,7 +19,7 @@ from shardrun.formats.readers.names import split_name
 from shardrun.formats.record import RecordParser
 from shardrun.formats.writers.encode import original_json
 from shardrun.job import Settings
-from shardrun.storage import Stamp, storage_for
+from shardrun.storage import Stamp, open_file, stamp_of
 from shardrun.storage.checksum import checksum_of, file_checksum
 from shardrun.storage.json_text import dumps
 from shardrun.storage.listed import locate_listed
@@ -57,7 +57,7 @@ def is_manifest(path: str) -> bool:
     """Whether a .json file is meant as a manifest. A broken one counts, since it may withhold a source."""
     if not path.lower().endswith(".json"):
         return False
-    with storage_for(path).open(path) as file:
+    with open_file(path) as file:
         head = b""
         for size in (1 << 16, 1 << 20):  # a remote shard's head is downloaded again when it is cleaned
             head += file.read(size).removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")  # it may be UTF-16
@@ -73,7 +73,7 @@ def _sources(path: str, stamp: Stamp) -> dict[str, Source]:
     if stamp.size > _MAX_BYTES:
         raise UsageError(f"The manifest {path} is over {_MAX_BYTES >> 20} MiB. Split it.")
     try:
-        with storage_for(path).open(path) as file:
+        with open_file(path) as file:
             content = file.read(stamp.size).decode("utf-8-sig")
         sources = msgspec.json.decode(content, type=_Manifest).sources
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -98,7 +98,7 @@ def _sources(path: str, stamp: Stamp) -> dict[str, Source]:
 
 
 def sources_of(path: str) -> dict[str, Source]:
-    stamp = storage_for(path).stamp(path)
+    stamp = stamp_of(path)
     return _sources(path, stamp) if stamp else {}
 
 
@@ -115,22 +115,22 @@ def listed_parts(shard: Shard) -> tuple[Source | None, list[tuple[SourcePart, st
 
 
 class ManifestSource(Reader):
-    """The shard's path is the manifest's, then "#" and the source's id. Its lines are its records."""
+    """Reads a source, whose lines are its records. The shard's path is "MANIFEST#SOURCE_ID"."""
 
     def __init__(
-        self, shard: Shard, settings: Settings, open_file: Callable[[Shard, Settings], Reader]
+        self, shard: Shard, settings: Settings, open_reader: Callable[[Shard, Settings], Reader]
     ) -> None:
         super().__init__(shard, settings)
-        self._open_file = open_file
+        self._open_reader = open_reader
         self._source, self._listed = listed_parts(shard)
         self._readers: dict[int, Reader] = {}
 
     def _reader(self, index: int) -> Reader:
         listed, path = self._listed[index]
         if index not in self._readers:
-            if (stamp := storage_for(path).stamp(path)) is None:
+            if (stamp := stamp_of(path)) is None:
                 raise DamagedInput(f"its part {listed.path} has gone")
-            self._readers[index] = self._open_file(self._file(path, stamp), self.settings)
+            self._readers[index] = self._open_reader(self._file(path, stamp), self.settings)
         return self._readers[index]
 
     def _file(self, path: str, stamp: Stamp) -> Shard:
@@ -138,7 +138,7 @@ class ManifestSource(Reader):
 
     def stamp(self) -> Stamp | None:
         source, listed = listed_parts(self.shard)
-        stamps = [stamp for _, path in listed if (stamp := storage_for(path).stamp(path))]
+        stamps = [stamp for _, path in listed if (stamp := stamp_of(path))]
         if not source or len(stamps) < len(listed):
             return None
         return Stamp(sum(stamp.size for stamp in stamps), checksum_of(msgspec.json.encode([source, stamps])))
@@ -167,7 +167,7 @@ class ManifestSource(Reader):
 
     def holds_pages(self) -> bool:
         files = (self._file(path, Stamp(0, "")) for _, path in self._listed)  # their names tell
-        return any(self._open_file(file, self.settings).holds_pages() for file in files)
+        return any(self._open_reader(file, self.settings).holds_pages() for file in files)
 
     def diagnose(self) -> str:
         return next(filter(None, (self._reader(index).diagnose() for index in range(len(self._listed)))), "")

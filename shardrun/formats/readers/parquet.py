@@ -15,7 +15,7 @@ from shardrun.formats.arrow_values import JSON_TEXT, Column, pa
 from shardrun.formats.readers.base import PART_BYTES, Part, Reader, Rejected, Row, not_utf8, too_long
 from shardrun.formats.record import RecordParser
 from shardrun.job import Settings
-from shardrun.storage import storage_for
+from shardrun.storage import open_file
 from shardrun.storage.checksum import BLOCK_BYTES
 from shardrun.storage.urls import is_url
 from shardrun.terminal import some
@@ -35,7 +35,7 @@ def damage_named() -> Iterator[None]:
 
 @contextlib.contextmanager
 def open_parquet(path: str) -> Iterator[Any]:
-    with storage_for(path).open(path) as file:
+    with open_file(path) as file:
         with damage_named():
             parquet = require("pyarrow.parquet", "parquet").ParquetFile(
                 file,
@@ -48,7 +48,7 @@ def open_parquet(path: str) -> Iterator[Any]:
 
 
 class Parquet(Reader):
-    """A row group is cut evenly into parts of about PART_BYTES."""
+    """Reads Parquet. A row group is cut evenly into parts of about PART_BYTES."""
 
     def parts(self) -> Iterator[Part]:
         with contextlib.ExitStack() as stack:
@@ -69,7 +69,7 @@ class Parquet(Reader):
         if not self.workspace or not is_url(self.shard.path):
             return self.shard.path
         copy = stack.enter_context(Draft(self.workspace))
-        with storage_for(self.shard.path).open(self.shard.path) as file:
+        with open_file(self.shard.path) as file:
             shutil.copyfileobj(file, copy, BLOCK_BYTES)
         copy.finish(durable=False)
         self._checksum = copy.checksum

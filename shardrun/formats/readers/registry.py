@@ -21,7 +21,7 @@ _READERS: dict[str, type[Reader]] = {
 
 
 def open_reader(shard: Shard, settings: Settings) -> Reader:
-    """Raises UsageError if the shard's format needs an extra that is missing."""
+    """The reader of a shard. Raises UsageError if its format needs an extra that is missing."""
     if shard.format == "manifest":
         return ManifestSource(shard, settings, open_reader)
     if shard.format == "parquet":

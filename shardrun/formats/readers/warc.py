@@ -22,7 +22,7 @@ from shardrun.formats.readers.names import MEDIA_TYPES, split_name
 from shardrun.formats.readers.warc_records import Record, RecordStream
 from shardrun.formats.readers.web_page import HTML_START, decode_page
 from shardrun.formats.record import RecordParser
-from shardrun.storage import storage_for
+from shardrun.storage import open_file
 from shardrun.storage.checksum import ChecksumReader
 
 _PDF = MEDIA_TYPES[".pdf"]
@@ -35,7 +35,7 @@ Item = tuple[Record, str | None]
 class Warc(Reader):
     def parts(self) -> Iterator[Part]:
         path = self.shard.path
-        with storage_for(path).open(path) as file:
+        with open_file(path) as file:
             source = ChecksumReader(file)
             records = RecordStream(decompressed(source, path), self._limit, bool(compression_suffix(path)))
             yield from in_parts(_sized_items(records), lambda: source.position)
@@ -66,9 +66,8 @@ class Warc(Reader):
             "truncated": headers.get("warc-truncated"),
         }
         if kind == "conversion":
-            return RecordParser(self.shard.key).of_values(
-                record | {"text": block.decode(errors="replace")}, line
-            )
+            record["text"] = block.decode(errors="replace")
+            return RecordParser(self.shard.key).of_values(record, line)
 
         response: Response | None = Response(200, headers, block)  # a resource is stored bare
         is_http = headers.get("content-type", "").lower().startswith("application/http")
@@ -96,9 +95,8 @@ class Warc(Reader):
         if _PDF in payload_types and body.startswith(b"%PDF-"):
             media_type = _PDF
         if media_type in payload_types:
-            return RecordParser(self.shard.key).of_values(
-                record | {"text": ""}, line, Payload(media_type, body)
-            )
+            record["text"] = ""
+            return RecordParser(self.shard.key).of_values(record, line, Payload(media_type, body))
         if not media_type and not HTML_START.match(body):
             return Rejected(line, NOT_HTML, "its type is not given")
         if (text := decode_page(body)) is None:

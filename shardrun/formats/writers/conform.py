@@ -53,7 +53,7 @@ def rewrite(path: str, own: Schema, target: Schema, settings: Settings, draft: D
 
 
 def _filled(blocks: Iterator[bytes], target: Schema) -> Iterator[bytes]:
-    """Blocks are cut by the new lines, so that the bytes don't depend on what the file held before."""
+    """Yield the lines with placeholders, in new blocks, whose bounds don't depend on the old lines."""
     kind, filled = target.annotations if target.layout else None, bytearray()
     for number, line in enumerate(line for block in blocks for line in io.BytesIO(block)):
         if len(filled) >= PART_BYTES:

@@ -19,7 +19,7 @@ from shardrun.api.files import Draft
 from shardrun.formats.readers.base import PART_BYTES, Shard
 from shardrun.formats.schema import Scanner, Schema, unified
 from shardrun.job import Settings
-from shardrun.storage import storage_for
+from shardrun.storage import open_file
 from shardrun.storage.checksum import checksum_of
 from shardrun.storage.json_text import dumps, loads
 
@@ -66,7 +66,7 @@ def decompress(frame: bytes) -> bytes:
 
 def read_lines(path: str, suffix: str) -> Iterator[bytes]:
     """The lines of a file that a writer made, in blocks of about PART_BYTES."""
-    with storage_for(path).open(path) as file:
+    with open_file(path) as file:
         lines = decompressed(file, suffix)
         while block := lines.read(PART_BYTES):
             yield block if block.endswith(b"\n") else block + lines.readline()

@@ -74,7 +74,7 @@ def _with_layout(schema: Schema) -> Schema:
 
 
 def _field(name: str, kind: Kind) -> Any:
-    """Values that no Arrow type holds exactly are JSON text."""
+    """The Arrow field for a kind. Values that no Arrow type holds exactly are JSON text."""
     if isinstance(kind, dict) and kind:
         return pa.field(name, pa.struct(map(_field, kind, kind.values())))
     if isinstance(kind, list) and not (item := _field("element", kind[0])).metadata:
@@ -134,7 +134,7 @@ def write_parquet(
 
 
 def rewrite_parquet(path: str, own: Schema, target: Schema, draft: Draft) -> None:
-    """The result depends on the records and `target`, and not on the schemas that the file had before."""
+    """Rewrite a file in the schema `target`. The result doesn't depend on the schemas that it had before."""
     row_groups = (
         {name: [_as_cleaned(value, kind) for value in group[name]] for name, kind in own.fields.items()}
         for group in _read(path)
@@ -180,7 +180,7 @@ def _tables(blocks: Iterator[bytes], schema: Schema) -> Iterator[Any]:
 
 
 def _parsed_by_arrow(lines: bytes, columns: list[Column]) -> Any:
-    """The quick way. None if a column needs converting, or if Arrow refuses a line, as for a repeated key."""
+    """The lines as a table. None if a column needs converting, or if Arrow refuses a line."""
     if not all(column.is_plain for column in columns):
         return None
     reader = require("pyarrow.json", "parquet")

@@ -95,7 +95,7 @@ class S3Storage(BucketStorage):
             self._call("delete_object", path, **({} if version == "null" else {"VersionId": version}))
 
     def remove_tree(self, folder: str) -> None:
-        """Objects go one by one, since the stores disagree on the checksum that DeleteObjects needs."""
+        """Remove objects one by one, since the stores disagree on the checksum that DeleteObjects needs."""
         try:
             found = [
                 (name, entry["VersionId"]) for name, entry in self._entries("list_object_versions", folder)
