@@ -85,9 +85,9 @@ class lang_filter(ProfiledStep):
             return ",".join(self.langs) if all(map(is_language_tag, self.langs)) else AUTO
         if self.language == AUTO:
             return AUTO
-        # Any language gets through. Its own rules need a model that can name it, and its segmenter.
-        can_name_any = self.model != "stopwords" or len(self.langs or ()) > 1
-        return AUTO if can_name_any and has_segmenters() else None
+        # Any language gets through. One set of rules stays if it was asked for, or if the model knows few.
+        has_one_language = len(self.langs or ()) <= 1 and (self.language or self.model == "stopwords")
+        return self.language if has_one_language or not has_segmenters() else AUTO
 
     def prepare(self) -> Iterable[Path]:
         self.load(Resources())

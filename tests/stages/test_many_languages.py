@@ -260,11 +260,13 @@ LABELLING = ["lang_filter.drop=false", "lang_filter.langs=off", 'lang_filter.off
 
 @pytest.mark.parametrize("setting", LABELLING)
 def test_letting_any_language_through_needs_no_extra(setting, monkeypatch):
-    def kept(recipe):
-        return list(shardrun.clean([TEXTS["en"], TEXTS["de"], TEXTS["zh"]], recipe=recipe, set=[setting]))
+    def kept(recipe, **options):
+        texts = [TEXTS["en"], TEXTS["de"], TEXTS["zh"]]
+        return list(shardrun.clean(texts, recipe=recipe, set=[setting], **options))
 
     assert kept("web") == [TEXTS["en"], TEXTS["de"], TEXTS["zh"]]
     assert kept("basic") == [TEXTS["en"]]
+    assert kept("basic", language="zh") == [TEXTS["zh"]]
     monkeypatch.setitem(sys.modules, "rjieba", None)
     assert kept("web") == kept("basic") == [TEXTS["en"]]
 
