@@ -16,6 +16,7 @@ from shardrun.stages.documents.pdf.hyphens import Spelling, join_lines
 from shardrun.stages.documents.pdf.layout import to_markdown
 from shardrun.stages.documents.pdf.page import Box, Page, style_of
 from shardrun.stages.documents.pdf.reader import read_pdf
+from shardrun.stages.documents.pdf.vertical import with_columns_turned
 from shardrun.stages.documents.pdf.words import Word, build_lines, flatten_formulas
 
 OTHER = PROSE.replace("The river", "A second stream").replace("wheat", "maize")
@@ -399,3 +400,40 @@ def test_the_scores_on_published_files(data, tmp_path):
     assert scores["article"]["overall"] >= 0.93
     assert scores["shuffled"]["order"] >= 0.99
     assert scores["table"]["tables"] >= 0.96
+
+
+JAPANESE = ["川は北の山から流れ出て、広い谷を南へ下る。" * 6, "谷では昔から、小麦と大麦が作られてきた。" * 6]
+# Lines of 25 characters, with each paragraph's first indented by one.
+JAPANESE_LINES = [f" {each}"[at : at + 25] for each in JAPANESE for at in range(0, len(each) + 1, 25)]
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda line, at: (500 - 17 * line, 100 + 10 * at),
+        lambda line, at: (100 + 12 * at, 100 + 12 * line),
+    ],
+    ids=["in columns", "in rows, on a square grid"],
+)
+def test_japanese_is_read_in_the_direction_in_which_it_is_set(place):
+    # Latin glyphs stand in for the characters. The map between them takes the place of the file's image.
+    codes = {char: 65 + number for number, char in enumerate(sorted(set("".join(JAPANESE))))}
+    pairs = " ".join(f"<{code:02x}> <{ord(char):04x}>" for char, code in codes.items())
+    to_unicode = f"{len(codes)} beginbfchar {pairs} endbfchar".encode()
+    font = f"/ToUnicode 3 0 R /FirstChar 65 /LastChar {64 + len(codes)} /Widths [{'1000 ' * len(codes)}]"
+    page = [
+        text(*place(line, at), chr(codes[char]))
+        for line, chars in enumerate(JAPANESE_LINES)
+        for at, char in enumerate(chars)
+        if char != " "
+    ]
+    assert markdown(page, image=(1, 1, to_unicode), font_entries=font).split("\n\n") == JAPANESE
+
+
+def test_a_vertical_fonts_runs_become_lines():
+    style = style_of("Mincho")
+    columns = [Word(line, 500 - 17 * at, 510 - 17 * at, 100, 10, style) for at, line in enumerate(JAPANESE)]
+    number = Word("7", 300, 305, 750, 10, style)
+    level, *_, downward = with_columns_turned([[*reversed(columns), number], [], [], []])
+    assert level == [number]
+    assert [line.text for line in build_lines(downward)] == JAPANESE

@@ -91,6 +91,9 @@ def _is_set_apart(run: list[Line], line: Line, typography: Typography) -> bool:
         return pitch > 2.3
     if not same_size(above.size, line.size) and not (in_sentence and abs(above.size - line.size) < 1.1):
         return True
+    # Chinese and Japanese have no case to show that a sentence goes on, and their lines are often far apart.
+    if "\u3000" <= line.text[0] < "\ua000" and len(above.text) > 15 and not ends_sentence(above):
+        in_sentence = True
     return pitch > (1.6 if in_sentence and above.style is line.style else 1.17)
 
 

@@ -14,6 +14,7 @@ from .page import Box, Edges, Page
 from .pdfium_page import Graphics, Text, upright_box
 from .rules import drawn_underscores, without_typed_rules
 from .streams import has_corrupt_content
+from .vertical import with_columns_turned
 from .words import Word, build_lines, flatten_formulas
 
 MIN_CHARACTERS = 50  # a page with fewer, which images cover for the most part, is a scan
@@ -71,7 +72,7 @@ def _read_page(page: pypdfium2.PdfPage, number: int, settings: Settings, found: 
     is_scan = text.characters < MIN_CHARACTERS and _covered(crop, graphics.images) > 0.5
     if is_scan and sum(len(word.text) for turned in text.invisible for word in turned) >= MIN_CHARACTERS:
         words, is_scan = text.invisible, False  # the scan's own text layer
-    pages = list(_by_direction(words, number, crop, graphics))
+    pages = list(_by_direction(with_columns_turned(words), number, crop, graphics))
     is_garbled = _is_garbled(text, pages)
     if settings.tessdata is not None and (is_scan or is_garbled):
         yield read_scan(page, number, settings, found)
