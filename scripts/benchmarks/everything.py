@@ -133,7 +133,7 @@ class Benchmark:
         self.command("train", "ngram", labelled, "-o", ngrams)
         return {
             "c4_bad_words": {"lists": rare},
-            "decontaminate": {"against": [str(self.data / "evaluation")]},
+            "decontaminate": {"files": [str(self.data / "evaluation")]},
             "ensemble": {"scores": ["score"]},
             "fasttext_classifier": {"model": str(classifier), "keep_labels": ["1"]},
             "llm_judge": self.endpoint,

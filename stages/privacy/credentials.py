@@ -71,6 +71,7 @@ _QUERY_VALUE = regex(r"=((?:[\w.~%+/=!*@$-](?<![.!](?!\S)))++)(?![({\[])", re.AS
 _ASSIGNED_VALUE = regex(
     r"""\\?["']?[ \t]{0,16}(?::=|=>|[:=])[ \t]{0,16}\\?["']?([\w+/-]{20,}+={0,2})(?![(\[]|\.\w)""", re.ASCII
 )
+_QUOTED_VALUE = regex(r"""\\?["'] ?: ?\\?(["'])((?:(?!\\?\1).){1,200}+)\\?\1""")
 _IN_IDENTIFIER = regex("Key|Token|Secret|(?i:_key|_token|_secret)")  # private_key: Ed25519PrivateKey
 _CHANGE_OF_CLASS = regex(r"[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z](?![a-z]{2})")
 # What templates put where a secret would go, and what this stage leaves there.
@@ -120,6 +121,8 @@ def _named_value(page: Page, _: int, end: int) -> list[tuple[int, int]]:
     end -= text[end - 1] == "="
     if text[end : end + 1].isalpha():  # "tokens" and "secretary", the usual case
         return []
+    if page.field_name and (quoted := _quoted_password(page, end)):
+        return [quoted]
     name = None
     if text.startswith("=", end):
         name = _QUERY_NAME.match(page.behind(end)) or _IN_CONNECTION_STRING.match(page.behind(end))
@@ -130,6 +133,14 @@ def _named_value(page: Page, _: int, end: int) -> list[tuple[int, int]]:
         if KEY_NAME.search(name[0][::-1]) and _looks_random(value[1]) and not is_identifier:
             return [value.span(1)]
     return []
+
+
+def _quoted_password(page: Page, end: int) -> tuple[int, int] | None:
+    """The value in `'password': 'hunter2'`. Only for fields: in a text it is mostly an example."""
+    value, name = _QUOTED_VALUE.match(page.text, end), _NAME.match(page.behind(end))
+    if value and name and PASSWORD_NAME.search(name[0][::-1]) and not TEMPLATE.fullmatch(value[2]):
+        return value.span(2)
+    return None
 
 
 def _stands_for_secret(page: Page, value: str) -> bool:

@@ -68,6 +68,7 @@ def is_secret(name: str, value: str) -> bool:
 
 @functools.lru_cache(4096)
 def _shortest_secret(name: str) -> int:
+    name = name.removesuffix("s") if name.endswith(("words", "keys", "secrets")) else name
     if PASSWORD_NAME.search(name) and not name.endswith(("pass", "pwd")):  # a boarding pass, a folder
         return 1
     return 12 if KEY_NAME.search(name.replace(" ", "_")) else 0

@@ -84,13 +84,13 @@ _IN_URL = regex(r"[!#-&*-;=?-~]*?(?://:|\.www|=\w++[?&]|/[a-z]{2,}+[./])")
 class Page:
     """A text folded to ASCII digits and signs, with methods that read around a place in it."""
 
-    __slots__ = ("_field_name", "_placeholders", "_read", "_read_at", "is_link", "last_phone_end", "text")
+    __slots__ = ("_placeholders", "_read", "_read_at", "field_name", "is_link", "last_phone_end", "text")
 
     def __init__(self, text: str, field_name: str, placeholders: tuple[str, ...], is_link: bool) -> None:
         self.text = text
         self.is_link = is_link  # a record's URL or id
         self.last_phone_end = -REACH
-        self._field_name = field_name
+        self.field_name = field_name
         self._placeholders = placeholders
         self._read_at, self._read = -1, ""
 
@@ -98,8 +98,8 @@ class Page:
         """What comes before `start`, in lower case and reversed. A field's name comes before its value."""
         if start != self._read_at:
             window = self.text[max(start - REACH, 0) : start]
-            if self._field_name and start < REACH:
-                window = f"{self._field_name[-REACH:]}: {window}"
+            if self.field_name and start < REACH:
+                window = f"{self.field_name[-REACH:]}: {window}"
             for placeholder in self._placeholders:
                 if placeholder in window:
                     window = window.replace(placeholder, "|placeholder|")

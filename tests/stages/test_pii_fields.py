@@ -278,3 +278,15 @@ def test_a_key_is_renamed_beside_an_integer_of_any_size(tmp_path):
     (tmp_path / "in.jsonl").write_text('{"text": "Hello", "jo@example.com": ' + "1" * 5000 + "}")
     run(tmp_path / "in.jsonl", tmp_path / "out", [pii()], workers=1)
     assert next(read(tmp_path / "out")).meta[new_id("jo@example.com")] == "1" * 5000
+
+
+@pytest.mark.parametrize("form", ["{'user': 'jo', 'db_password': '%s'}", '{"a": 1}\n{"password": "%s"}'])
+def test_a_password_in_a_string_that_only_resembles_json_goes(form):
+    assert scrubbed({"meta": form % "hunter 2"}) == {"meta": form % SECRET}
+    assert scrubbed({"meta": form % "${PASSWORD}"}) == {"meta": form % "${PASSWORD}"}
+    assert pii().scrub(form % "hunter 2") == form % "hunter 2"
+
+
+def test_a_list_of_passwords_goes():
+    meta = {"passwords": ["hunter2"], "keywords": ["hunter2"]}
+    assert scrubbed(meta) == meta | {"passwords": [SECRET]}
