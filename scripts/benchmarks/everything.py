@@ -125,9 +125,8 @@ class Benchmark:
         counts = self.file(
             ".csv", "".join(f"{word},{count}\n" for word, count in words.items() if word.isalpha())
         )
-        rare = self.file(
-            ".txt", "\n".join([word for word in words if word.isalpha() and words[word] == 1][:400])
-        )
+        hapaxes = [word for word in words if word.isalpha() and words[word] == 1 and len(word) > 5]
+        rare = self.file(".txt", "\n".join(hapaxes[-5:] + [word[::-1] for word in hapaxes[:400]]))
         labelled, classifier, ngrams = self.data / SOURCES["en"], self.path(".bin"), self.path(".arpa")
         self.command("train", "classifier", labelled, "--label-key", "label", "-o", classifier)
         self.command("train", "ngram", labelled, "-o", ngrams)
@@ -137,7 +136,7 @@ class Benchmark:
             "ensemble": {"scores": ["score"]},
             "fasttext_classifier": {"model": str(classifier), "keep_labels": ["1"]},
             "llm_judge": self.endpoint,
-            "ppl_filter": {"model": str(ngrams), "max_ppl": 1000},
+            "ppl_filter": {"lm": str(ngrams), "max_ppl": 1000},
             "regex_filter": {"pattern": "lorem ipsum"},
             "rewrite": self.endpoint,
             "safety": {"model": str(classifier), "drop_labels": ["0"]},

@@ -21,10 +21,12 @@ from shardrun.api import (
 
 from ..language.document_language import language_of, stated_language
 from ..language.language_codes import parse_language, tags_in
-from ..text.char_kinds import in_word
+from ..text.char_kinds import in_word, lowered
 from ..text.list_files import plain_name, read_words
 from ..text.normal_forms import normalized
 from ..text.scripts import UNSPACED, script_of_char
+from ..text.splitting import GAP, Lexicon, Splitter
+from ..text.translation import Translation
 from .sample import draw
 
 _ANY = "*"
@@ -95,6 +97,15 @@ class c4_bad_words(Step):
         return Finding({"distinct_bad_words": len(found)}, labels={"bad_word_check": "checked"})
 
 
+def _joins_words(char: str) -> bool:
+    return (in_word(char) or char == "_") and script_of_char(char) not in UNSPACED
+
+
+_spaced_words = Splitter(lambda char: (char, 0 if _joins_words(char) else GAP))
+_spaced_words_only = Translation(lambda char: char if _joins_words(char) else " ")
+_MOST_WITHOUT_CUE = 8  # entries such as an emoji, each of which takes a search of its own
+
+
 class _Matcher:
     def __init__(self, banned: Iterable[str], allowed: Iterable[str]) -> None:
         self._automaton = require("ahocorasick", "crawl").Automaton()
@@ -102,9 +113,19 @@ class _Matcher:
             for entry in filter(None, (_folded(" ".join(entry.split())) for entry in entries)):
                 self._automaton.add_word(entry, (entry, is_allowed))
         self._automaton.make_automaton()
+        # A match of whole words has its entry's longest word in it. Most texts have none, and need no search.
+        cues = {
+            entry: max(_spaced_words_only(entry).split(), key=len, default="") for entry in self._automaton
+        }
+        self._cues = Lexicon(dict.fromkeys(cues.values(), ()), columns=0)
+        self._without_cue = [entry for entry, cue in cues.items() if not cue]
 
     def find(self, text: str, whole_words: bool) -> set[str]:
         text = _folded(text)
+        if whole_words and len(self._without_cue) <= _MOST_WITHOUT_CUE:
+            has_cue, _ = self._cues.weigh(_spaced_words(text))
+            if not has_cue and not any(entry in text for entry in self._without_cue):
+                return set()
         matches = []
         for last, (entry, is_allowed) in self._automaton.iter(text):
             start = last + 1 - len(entry)
@@ -121,11 +142,10 @@ class _Matcher:
 
 
 def _folded(text: str) -> str:
-    return normalized("NFC", text.lower())
+    return normalized("NFC", lowered(text))
 
 
 def _is_inside_word(text: str, place: int) -> bool:
     """Whether the characters on both sides of this place belong to one word. Unspaced scripts never do."""
     pair = text[place - 1 : place + 1] if place else ""
-    is_joined = len(pair) == 2 and all(in_word(char) or char == "_" for char in pair)
-    return is_joined and UNSPACED.isdisjoint(map(script_of_char, pair))
+    return len(pair) == 2 and all(map(_joins_words, pair))

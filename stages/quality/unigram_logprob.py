@@ -7,7 +7,7 @@ from shardrun.api import Doc, File, Finding, Resources, Rule, UsageError, linear
 
 from ..basic.spaced_words import WordStep, as_it_is
 from ..language.language_codes import parse_language, tags_in
-from ..text.char_kinds import in_word, lower_case, with_odd_capitals_lowered
+from ..text.char_kinds import in_word, lowered
 from ..text.list_files import read_entries
 from ..text.normal_forms import normalized
 from ..text.splitting import Lexicon
@@ -20,7 +20,6 @@ _ROW = re.compile(
         "?(?P<count> \d+(?:\.\d+)?(?:[eE][-+]?\d+)? )"?""",
     re.VERBOSE,
 )
-_lowered = Translation(lower_case)
 _blanked = Translation(lambda char: char if in_word(char) else " ")
 
 
@@ -74,7 +73,7 @@ class unigram_logprob(WordStep):
 
 
 def _only_words(text: str) -> str:
-    return _blanked(normalized("NFC", _lowered(with_odd_capitals_lowered(text))))
+    return _blanked(normalized("NFC", lowered(text)))
 
 
 def _read_counts(path: Path) -> dict[str, float]:

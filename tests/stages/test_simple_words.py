@@ -11,7 +11,8 @@ from shardrun import Doc
 from shardrun.stages import STOPWORDS, document_filter, gopher_rules, line_filter
 from shardrun.stages.cleaning.line_patterns import is_navigation, is_notice
 from shardrun.stages.language.vote import rank_by_vote
-from shardrun.stages.text.char_kinds import in_word, kind_of, kinds_of
+from shardrun.stages.quality.c4_bad_words import _Matcher
+from shardrun.stages.text.char_kinds import in_word, kind_of, kinds_of, lowered
 from shardrun.stages.text.translation import census
 
 PIECES = [
@@ -40,7 +41,7 @@ def test_a_census_is_only_of_ascii():
 @given(texts, st.sampled_from(["en", "el"]))
 def test_gopher_counts_words_as_split_does(text, language):
     stage, words = gopher_rules(language=language), text.split()
-    found, stop_words = values(stage, text), set(stage.profile.stop_words.split())
+    found, stop_words = values(stage, text), set(stage.profile.stop_words)
     assert found["words"] == len(words)
     assert found["stop_words"] == sum(word.lower().strip("\"'.,;:!?()[]{}") in stop_words for word in words)
     if words:
@@ -85,3 +86,17 @@ def test_line_filter_looks_at_every_line_that_it_could_remove(text):
 def test_a_notice_in_capitals_goes():
     text = "The river rose in the night.\nПОЛИТИКА КОНФИДЕНЦИАЛЬНОСТИ\nIt fell by noon."
     assert next(line_filter([Doc("", "", text)])).text == "The river rose in the night.\nIt fell by noon."
+
+
+@given(texts)
+def test_lowered_is_lower(text):
+    assert lowered(text) == text.lower()
+
+
+@given(texts, st.lists(texts.map(lambda text: text[:8]).filter(str.split), min_size=1, max_size=4))
+def test_the_search_for_bad_words_is_skipped_only_if_it_would_find_none(text, entries):
+    pytest.importorskip("ahocorasick")
+    quick, plain = _Matcher(entries, ()), _Matcher(entries, ())
+    plain._without_cue = [""]  # which is in every text
+    text += entries[0] + text
+    assert quick.find(text, whole_words=True) == plain.find(text, whole_words=True)
