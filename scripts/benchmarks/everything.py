@@ -1,6 +1,6 @@
 """Times every stage, recipe, reader, writer and command, from Python and from the command line, on one core.
 
-Speeds are MB of text per CPU second. "Python" is in this process, less the cost of one document. "Job" is
+Speeds are MB of text per second. "Python" is in this process, less the cost of one document. "Job" is
 `shardrun run` on short and long documents together, less its start-up. Texts are repeated to fill the time.
 """
 
@@ -10,7 +10,7 @@ import contextlib
 import io
 import itertools
 import json
-import resource
+import os
 import shutil
 import tempfile
 import time
@@ -45,16 +45,11 @@ SECONDS, MOST_MEGABYTES = 0.3, 12  # for each figure
 TRANSFORMER = "hf://distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
-def cpu_seconds(work: Callable[[], Any]) -> float:
-    """Of this process and of those that it waits for."""
-
-    def spent() -> float:
-        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    start = spent()
+def seconds_for(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
     with contextlib.redirect_stderr(io.StringIO()):
         work()
-    return spent() - start
+    return time.perf_counter() - start
 
 
 def figure(speed: float) -> str:
@@ -84,7 +79,7 @@ class Benchmark:
         return str(path)
 
     def command(self, *words: object) -> float:
-        return measure([*SHARDRUN, *words], self.work / "log").cpu
+        return measure([*SHARDRUN, *words], self.work / "log").wall
 
     def job(self, suffix: str, texts: Texts, *options: object) -> float:
         source, out = write_input(self.path(), suffix, texts), self.path()
@@ -102,7 +97,7 @@ class Benchmark:
     def row(
         self, name: str, in_python: Callable[[str, Texts], float], in_a_job: Callable[[str, Texts], float]
     ) -> list[str]:
-        """Each of the two gives the CPU seconds for some texts in a language."""
+        """Each of the two gives the seconds for some texts in a language."""
         speeds = {}
         for (language, length), texts in self.texts.items():
             fixed = min(in_python(language, texts[:1]) for _ in range(2))
@@ -165,7 +160,7 @@ class Benchmark:
                 built[language] = shardrun.compose(*steps)
             docs = list(shardrun.read(source := write_input(self.path(), suffix, texts), payloads=True))
             shutil.rmtree(source)
-            return cpu_seconds(lambda: exhaust(built[language](iter(docs))))
+            return seconds_for(lambda: exhaust(built[language](iter(docs))))
 
         def in_a_job(language: str, texts: Texts) -> float:
             return self.job(suffix, texts, "--recipe", self.recipe(*tables_for(language)))
@@ -185,7 +180,7 @@ class Benchmark:
     def recipes(self, names: list[str]) -> None:
         def row(name: str) -> list[str]:
             def in_python(language: str, texts: Texts) -> float:
-                return cpu_seconds(lambda: exhaust(shardrun.clean(texts, name, language=language)))
+                return seconds_for(lambda: exhaust(shardrun.clean(texts, name, language=language)))
 
             def in_a_job(language: str, texts: Texts) -> float:
                 return self.job(".jsonl.zst", texts, "--recipe", name, "--language", language)
@@ -200,7 +195,7 @@ class Benchmark:
         def row(suffix: str) -> list[str]:
             def in_python(language: str, texts: Texts) -> float:
                 source = write_input(self.path(), suffix, texts)
-                seconds = cpu_seconds(lambda: exhaust(shardrun.read(source)))
+                seconds = seconds_for(lambda: exhaust(shardrun.read(source)))
                 shutil.rmtree(source)
                 return seconds
 
@@ -216,7 +211,7 @@ class Benchmark:
         def row(output_format: str) -> list[str]:
             def in_python(language: str, texts: Texts) -> float:
                 source, out = write_input(self.path(), ".jsonl.zst", texts), self.path()
-                seconds = cpu_seconds(
+                seconds = seconds_for(
                     lambda: shardrun.run(source, out, [], workers=1, output_format=output_format)
                 )
                 exhaust(map(shutil.rmtree, (source, out)))
@@ -264,9 +259,9 @@ class Benchmark:
             for name, (words, function) in calls.items():
                 if not names or name in (*names, "run", "pack"):
                     cells[name].append(f"{self.command(*name.split(), *words):.2f}")
-                    cells[name].append(f"{cpu_seconds(function):.2f}" if function else "")
+                    cells[name].append(f"{seconds_for(function):.2f}" if function else "")
         header = [f"{where}, {size} MB" for size in sizes for where in ("command", "Python")]
-        print_table(["CPU seconds", *header], [[name, *own] for name, own in cells.items()])
+        print_table(["seconds", *header], [[name, *own] for name, own in cells.items()])
 
 
 def main() -> None:
@@ -275,6 +270,7 @@ def main() -> None:
     parser.add_argument("--only", choices=SECTIONS, help="one table")
     parser.add_argument("--rows", nargs="+", default=[], help="with --only, some of its rows")
     args = parser.parse_args()
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as work, scripted_server() as server:
         server.answer = lambda prompt: completion("3")
         benchmark = Benchmark(args.data.resolve(), Path(work), server.llm)
