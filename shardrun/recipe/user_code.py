@@ -48,7 +48,7 @@ def user_roots(module: str) -> list[Path]:
     if not spec or top == "shardrun":
         return []
     places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
-    return [Path(place) for place in places if not place.startswith(_LIBRARY_FOLDERS)]
+    return [Path(place) for place in places if not str(place).startswith(_LIBRARY_FOLDERS)]
 
 
 def python_files(root: Path) -> list[Path]:

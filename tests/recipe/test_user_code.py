@@ -1,3 +1,5 @@
+import sys
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 import pytest
@@ -44,3 +46,11 @@ def test_digests_are_those_that_the_first_release_recorded():
         "0ece05d21435",
         "ea8201d60adc",
     ]
+
+
+def test_a_package_may_give_its_folders_as_paths(tmp_path, monkeypatch):
+    package = ModuleType("my_package")
+    package.__spec__ = ModuleSpec("my_package", None)
+    package.__spec__.submodule_search_locations = [tmp_path / "my_package"]
+    monkeypatch.setitem(sys.modules, "my_package", package)
+    assert "my_package.inner" in portable_sources(["my_package"])
