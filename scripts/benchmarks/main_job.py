@@ -208,7 +208,9 @@ class Benchmark:
             shutil.copyfileobj(source, out)
         rows = []
         for name, place in ((".zst", folder), (".gz", packed)):
-            one, many = (self.run(shardrun(HEURISTICS, workers=n), place, cores=16).cpu for n in (1, 16))
+            one, many = (
+                self.run(shardrun(HEURISTICS, workers=n), place, cores=16, times=3).cpu for n in (1, 16)
+            )
             rows.append([name, f"{mb:.0f}", f"{one:.2f}", f"{many:.2f}", f"{many / one:.2f}"])
         print_table(["file", "MB of text", "1 worker, CPU s", "16 workers, CPU s", "ratio"], rows)
 

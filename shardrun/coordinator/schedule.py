@@ -18,7 +18,7 @@ from shardrun.worker.worker import Task
 
 _TASKS_PER_SLOT = 4  # enough that the last one to finish doesn't keep the others waiting long
 _USUAL_COMPRESSION = 4
-_SMALL_BYTES, _BUNDLE_BYTES, _BUNDLE_SHARDS = 8 << 20, 64 << 20, 250
+_SMALL_BYTES, _BUNDLE_BYTES, _BUNDLE_SHARDS = 8 << 20, 64 << 20, 100
 
 
 class Schedule:

@@ -122,10 +122,10 @@ def general_traits(char: str) -> int:
 
 def with_sentence_marks(traits_of: Callable[[str], int], marks: str, char: str) -> int:
     """The traits of a character, in a language in which these marks also end a sentence."""
+    if char not in marks:
+        return traits_of(char)
     is_mark = unicodedata.category(char).startswith("P") and not char.isascii()
-    return traits_of(char) | _union(
-        ((_SENTENCE_MARK, char in marks), (Trait.INFIX, char in marks and is_mark))
-    )
+    return traits_of(char) | _union(((_SENTENCE_MARK, True), (Trait.INFIX, is_mark)))
 
 
 def _union(conditions: tuple[tuple[int, object], ...]) -> int:

@@ -22,6 +22,7 @@ from support import (
     prose,
     read_bytes,
     report,
+    wait_until,
     write_shard,
 )
 
@@ -60,6 +61,9 @@ def test_one_big_shard_is_shared_among_workers_and_has_a_frame_for_each_part(tmp
     @per_document
     def sign_in(docs):
         (tmp_path / f"{os.getpid()}.worker").touch()
+        wait_until(
+            lambda: len(list(tmp_path.glob("*.worker"))) >= 3
+        )  # or two could finish before the third looks
         return docs
 
     run(shard, tmp_path / "three", [length_filter(500), sign_in], workers=3)
