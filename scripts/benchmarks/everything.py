@@ -272,6 +272,7 @@ def main() -> None:
     args = parser.parse_args()
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as work, scripted_server() as server:
+        server.socket.listen(128)  # with the default of 5, connections would wait a second
         server.answer = lambda prompt: completion("3")
         benchmark = Benchmark(args.data.resolve(), Path(work), server.llm)
         for section in [args.only] if args.only else SECTIONS:
