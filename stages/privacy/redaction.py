@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from msgspec import Struct
+
 from shardrun.api import (
     UNSEEN,
     URL_KEYS,
@@ -39,7 +41,7 @@ class Match(NamedTuple):
     kind: str
 
 
-class Redacted(NamedTuple):
+class Redacted(Struct, gc=False):
     text: str
     changes: Sequence[tuple[str, int]] = ()  # each match's kind, and the net characters removed
 
