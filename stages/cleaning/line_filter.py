@@ -58,9 +58,8 @@ class line_filter(Step):
         removed: dict[int, str] = {}
         if found or self.structure:
             structure = Structure.of(_with_line_feeds_only(doc.text))
-            for index, name in find_boilerplate(structure).removals.items() if self.structure else ():
-                if _BOILERPLATE_EDITS[name] not in self.off:
-                    removed[index] = _BOILERPLATE_EDITS[name]
+            if self.structure:
+                removed = self._boilerplate(structure)
             removable = _PLAIN if self.structure else _UNFENCED
             removed |= {index: edit for index, edit in found.items() if structure[index] in removable}
         if not removed:
@@ -74,10 +73,16 @@ class line_filter(Step):
             edits[edit] = count + 1, characters + len(lines[index]) + line_feed
         return Finding({"nothing_is_left": not text.strip()}, text, edits)
 
+    def _boilerplate(self, structure: Structure) -> dict[int, str]:
+        """By line index, the edits that remove menus, buttons and notices."""
+        removals = find_boilerplate(structure).removals
+        edits = {index: _BOILERPLATE_EDITS[name] for index, name in removals.items()}
+        return {index: edit for index, edit in edits.items() if edit not in self.off}
+
     def _edit(
         self, lines: Sequence[str], index: int, symbols: int, visible: int, has_separator: bool, has_cue: bool
     ) -> str | None:
-        """The edit that removes this line, if any does."""
+        """The edit that removes this line, if any does. The last four arguments are from `OddLines.find`."""
         line = lines[index].strip()
         if len(line) < self.min_line_chars and "short_lines" not in self.off:
             return None if _is_part_of_more(lines, index) else "short_lines"
