@@ -18,6 +18,7 @@ from shardrun.api.doc import (
 )
 from shardrun.api.errors import UsageError, require, suggest
 from shardrun.api.models.messages import Dtype, Model
+from shardrun.api.nested import is_list
 from shardrun.api.options import Count, Field, File, OptionsOf, Positive, Ratio, Share, option
 from shardrun.api.rules import COUNTS, SHARES, Edit, Finding, Label, Rule, linear
 from shardrun.api.scoring import Score, ScoringStep
@@ -64,6 +65,7 @@ __all__ = [
     "host_and_parents",
     "host_of",
     "is_html",
+    "is_list",
     "linear",
     "lookup",
     "media_type",

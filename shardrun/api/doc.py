@@ -196,7 +196,7 @@ def rename_keys(doc: Doc, names: Mapping[str, str]) -> Doc:
         origin=structs.replace(origin, meta=with_keys(origin.meta, names), record=with_keys(record, names)),
         annotated=tuple(names.get(key, key) for key in history.annotated),
         rewritten=tuple(
-            (tuple(names.get(key, key) if isinstance(key, str) else key for key in path), value)
+            (tuple(key if isinstance(key, int) else names.get(key, key) for key in path), value)
             for path, value in history.rewritten
         ),
     )

@@ -1,7 +1,7 @@
 """Nested values, as JSON and TOML hold them: parsing them exactly, and making changed copies."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 
@@ -14,6 +14,18 @@ def _integer(digits: str) -> int | str:
     return int(digits) if len(digits) <= 4000 else digits  # past that, Python refuses to convert
 
 
+def is_list(value: Any) -> bool:
+    """Whether a value is a list, a tuple, a set, or a NumPy array of strings or objects."""
+    if isinstance(value, list | tuple | Set):
+        return True
+    return getattr(value, "ndim", 0) > 0 and getattr(getattr(value, "dtype", None), "kind", "") in (
+        "O",
+        "S",
+        "U",
+        "T",
+    )
+
+
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
     """A copy with `change` applied to all that isn't a dict or a list. Tuples become lists."""
     if isinstance(value, dict):
@@ -23,11 +35,11 @@ def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
     return change(value)
 
 
-def with_keys(value: Any, names: Mapping[str, str]) -> Any:
-    """A copy in which keys have new names, at any depth. Tuples become lists."""
+def with_keys(value: Any, names: Mapping[Any, str]) -> Any:
+    """A copy in which keys have new names, at any depth. All that `is_list` becomes a list."""
     if isinstance(value, Mapping):
         return {names.get(key, key): with_keys(item, names) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if is_list(value):
         return [with_keys(item, names) for item in value]
     return value
 

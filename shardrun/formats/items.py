@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from msgspec import structs
 
-from shardrun.api import Doc, UsageError
+from shardrun.api import Doc, UsageError, is_list
 from shardrun.api.doc import (
     ANNOTATIONS_KEY,
     History,
@@ -108,8 +108,8 @@ def _put(node: Any, path: Sequence[Any], value: Any) -> None:
     """Set or remove the value at a path. The containers on the way are copied, since they are the user's."""
     for key in path[:-1]:
         inner = node[key] if isinstance(node, list) else node.get(key)
-        is_list = (isinstance(inner, list | tuple) or hasattr(inner, "tolist")) and key != ANNOTATIONS_KEY
-        node[key] = list(inner) if is_list else dict(inner) if isinstance(inner, Mapping) else {}
+        has_items = (is_list(inner) or hasattr(inner, "tolist")) and key != ANNOTATIONS_KEY
+        node[key] = list(inner) if has_items else dict(inner) if isinstance(inner, Mapping) else {}
         node = node[key]
     if value is REMOVED:
         node.pop(path[-1], None)

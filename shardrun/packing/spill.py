@@ -151,7 +151,9 @@ class _SpillSink(ArchiveSink[SpillTask, _Batch]):
         if self.task.format == "parquet":
             from shardrun.formats.writers.parquet import with_input_types  # it needs an extra
 
-            spill.schema = with_input_types(spill.schema, self.shard, self.task.settings.text_key)
+            spill.schema = with_input_types(
+                spill.schema, self.shard, self.task.settings.text_key, self.worker.masker.text
+            )
         archive.facts = msgspec.to_builtins(spill) | offsets
 
 

@@ -146,7 +146,13 @@ class OutputSink(Sink):
 
         with contextlib.ExitStack() as stack:
             ledger = stack.enter_context(folder.draft())
-            written = write_shard(frames(), shard, job.settings, lambda: stack.enter_context(folder.draft()))
+            written = write_shard(
+                frames(),
+                shard,
+                job.settings,
+                self.worker.masker.text,
+                lambda: stack.enter_context(folder.draft()),
+            )
             self.check_bad_lines()
             outputs, drafts = [], {}
             for below, draft, schema in written:

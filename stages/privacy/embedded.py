@@ -12,7 +12,7 @@ from .regexes import regex
 _DATA_URL = regex(r"data:[\w.+/;= -]{0,200};base64,")
 _JSON_START = regex(r'\s*(?:\{\s*"|\[\s*["{[\d]|"[{[])')
 _NOT_IN_TEXT = regex(r"[\x00-\x08\x0e-\x19]")
-_UTF_16_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_WIDE_ENCODINGS = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 
 def split_data_url(url: str) -> tuple[str, bytes] | None:
@@ -31,13 +31,14 @@ def scrub_bytes(content: bytes, scrub: Callable[[str], Replaced | None], head: s
 
     Bytes that aren't UTF-8 are kept as they are, and so is what isn't text at all, such as an image.
     """
-    encoding = _UTF_16_MARKS.get(content[:2], "utf-8")
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    text = content.decode(encoding, errors)
-    if _NOT_IN_TEXT.search(text.rstrip("\0")) or not (found := scrub(text)):  # zeros may pad it to a width
-        return None
-    content = str(found.value).encode(encoding, errors)
-    return Replaced(head + base64.b64encode(content).decode() if head else content, found.kinds)
+    may_be_wide = b"\0" in content or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-8", *_WIDE_ENCODINGS) if may_be_wide else ("utf-8",):
+        errors = "surrogateescape" if encoding == "utf-8" else "replace"
+        text = content.decode(encoding, errors)
+        if not _NOT_IN_TEXT.search(text.rstrip("\0")) and (found := scrub(text)):  # zeros may pad it
+            content = str(found.value).encode(encoding, errors)
+            return Replaced(head + base64.b64encode(content).decode() if head else content, found.kinds)
+    return None
 
 
 def scrub_json(text: str, scrub: Callable[[Any], tuple[Any, list[str]]]) -> Replaced | None:

@@ -1,3 +1,4 @@
+import os
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -202,9 +203,10 @@ class pii(Redactor):
                 values[path] = replaced
         return values
 
-    def _new_keys(self, doc: Doc) -> dict[str, Replaced]:
+    def _new_keys(self, doc: Doc) -> dict[Any, Replaced]:
         keys = self.chosen_keys(doc) - self._plain_keys
-        new = {key: found for key in keys if isinstance(key, str) and (found := self._stand_in(key))}
+        named = (key for key in keys if isinstance(key, str | bytes))
+        new = {key: found for key in named if (found := self._stand_in(str(os.fsdecode(key))))}
         if keys and len(self._plain_keys) < _PLAIN_KEYS_TO_KEEP:
             self._plain_keys |= keys - new.keys()
         return new
@@ -238,9 +240,9 @@ class pii(Redactor):
             redacted = self.redact(text, self._outside_placeholders(text, [Match(0, len(text), kind)]))
         elif isinstance(value, str) and not value.isdigit():
             name = field_names.name_of(path)
-            if in_json := embedded.scrub_json(value, partial(self._scrub_value, name)):
+            if in_json := embedded.scrub_json(text, partial(self._scrub_value, name)):
                 return in_json
-            redacted = self._scrub(value, name)
+            redacted = self._scrub(text, name)
         else:
             return None
         if not redacted.changes:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -20,6 +21,7 @@ from shardrun.api import (
     Rule,
     Step,
     UsageError,
+    is_list,
     lookup,
     option,
     suggest,
@@ -135,12 +137,16 @@ class Redactor(Step):
             if isinstance(value, _SCALARS):
                 if chosen or is_named:
                     found.append((inner, value, not is_named and _is_url(key, value)))
-            elif isinstance(value, list | tuple):
+            elif is_list(value):
                 self._collect(found, inner, enumerate(value), chosen or is_named)
             elif isinstance(value, Mapping):
                 self._collect(found, inner, value.items(), chosen or is_named)
             elif getattr(value, "ndim", None) in (0, 1):  # NumPy's, as in the rows of a DataFrame
                 self._collect(found, path, [(key, value.tolist())], chosen)
+            elif isinstance(value, bytearray | memoryview):
+                self._collect(found, path, [(key, bytes(value))], chosen)
+            elif isinstance(value, Decimal) and value.is_finite():  # as a database gives a NUMERIC column
+                self._collect(found, path, [(key, int(value) if value == int(value) else None)], chosen)
 
     def redact(self, text: str, matches: Iterable[Match]) -> Redacted:
         """The text with these matches, in order and apart, hidden."""
@@ -195,8 +201,8 @@ def _keys_within(values: list[Any]) -> set[Any]:
     for value in values:  # which grows
         if value is None or isinstance(value, _SCALARS):
             continue
-        if isinstance(value, list | tuple):
-            values += value
+        if is_list(value):
+            values.extend(value)
         elif isinstance(value, Mapping):
             keys.update(value)
             values += value.values()

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from decimal import Decimal
 
 import numpy as np
 import pyarrow.json
@@ -247,6 +248,10 @@ def test_a_later_stage_scrubs_below_a_renamed_key(tmp_path):
         ("password", b"hunter\xe92", SECRET.encode()),
         ("raw", b"\xe9 jo@example.com\0\0", b"\xe9 |||EMAIL_ADDRESS|||\0\0"),
         ("raw", "jo@example.com ".encode("utf-16") + b"\x90", f"{EMAIL} \ufffd".encode("utf-16")),
+        *(
+            ("raw", "Köln: jo@example.com".encode(wide), f"Köln: {EMAIL}".encode(wide))
+            for wide in ("utf-16-le", "utf-16-be", "utf-32", "utf-32-be")
+        ),
         ("raw", b"word " * 20 + b"jo@example.com", b"word " * 20 + EMAIL.encode()),
     ],
 )
@@ -290,3 +295,38 @@ def test_a_password_in_a_string_that_only_resembles_json_goes(form):
 def test_a_list_of_passwords_goes():
     meta = {"passwords": ["hunter2"], "keywords": ["hunter2"]}
     assert scrubbed(meta) == meta | {"passwords": [SECRET]}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"jo@example.com", "other"},
+        frozenset(["jo@example.com"]),
+        bytearray(b"jo@example.com"),
+        {b"jo@example.com": 1},
+        {b"jo@example.com": "jo@example.com"},
+        np.array([{"jo@example.com": 1}]),
+        np.array([["jo@example.com"], ["other"]]),
+        {np.str_("jo@example.com"): np.str_("jo@example.com")},
+        {"phone": Decimal(2125550142)},
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("kind", [dict, Doc])
+def test_values_that_only_python_has_are_scrubbed_too(value, kind):
+    before = repr(value)
+    item = {"text": "Hello", "value": value} if kind is dict else Doc("1", "", "Hello", {"value": value})
+    (kept,) = clean([item], stages=[pii])
+    assert "jo@" not in repr(kept) and "2125550142" not in repr(kept)
+    assert ("other" in repr(kept)) == ("other" in before)
+    assert repr(value) == before
+
+
+def test_a_column_that_is_null_does_not_publish_the_names_in_its_type(tmp_path):
+    votes = pyarrow.nulls(1, pyarrow.struct([("jo@example.com", pyarrow.int8())]))
+    place = pyarrow.nulls(1, pyarrow.struct([("floor", pyarrow.int8())]))
+    table = pyarrow.table({"text": ["Hello"], "votes": votes, "place": place})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    run(tmp_path / "a.parquet", tmp_path / "out", [pii], output_format="parquet", workers=1)
+    schema = pyarrow.parquet.read_schema(tmp_path / "out/data/a.parquet")
+    assert "jo@" not in str(schema) and schema.field("place").type == place.type

@@ -90,7 +90,11 @@ def check_output_settings(settings: Settings) -> None:
 
 
 def write_shard(
-    frames: Iterable[Frame], shard: Shard, settings: Settings, new_draft: Callable[[], Draft]
+    frames: Iterable[Frame],
+    shard: Shard,
+    settings: Settings,
+    mask: Callable[[str], str],
+    new_draft: Callable[[], Draft],
 ) -> list[Written]:
     """A shard's output files, as drafts that are yet to be finished. `frames` is read to its end."""
     drafts: defaultdict[str, Draft] = defaultdict(new_draft)
@@ -104,13 +108,18 @@ def write_shard(
     if not drafts and not settings.split_by and settings.output_format != "parquet":
         drafts[""].write(compress(b""))  # a file of no bytes isn't zstd
     return [
-        Written(folder, *_converted(drafts[folder], schemas[folder], shard, settings, new_draft))
+        Written(folder, *_converted(drafts[folder], schemas[folder], shard, settings, mask, new_draft))
         for folder in sorted(drafts)
     ]
 
 
 def _converted(
-    frames: Draft, schema: Schema, shard: Shard, settings: Settings, new_draft: Callable[[], Draft]
+    frames: Draft,
+    schema: Schema,
+    shard: Shard,
+    settings: Settings,
+    mask: Callable[[str], str],
+    new_draft: Callable[[], Draft],
 ) -> tuple[Draft, Schema]:
     if settings.output_format == "jsonl.zst":
         return frames, schema
@@ -119,7 +128,7 @@ def _converted(
     if settings.output_format == "parquet":
         from shardrun.formats.writers.parquet import with_input_types, write_parquet  # it needs an extra
 
-        return write_parquet(blocks, with_input_types(schema, shard, settings.text_key), new_draft)
+        return write_parquet(blocks, with_input_types(schema, shard, settings.text_key, mask), new_draft)
     write_lines(blocks(), settings.output_format, draft := new_draft())
     return draft, schema
 

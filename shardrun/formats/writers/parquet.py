@@ -62,11 +62,17 @@ def unified_with_types(schemas: Sequence[Schema]) -> Schema:
     return _with_layout(_declaring(unified(schemas), agreed))
 
 
-def with_input_types(schema: Schema, shard: Shard, text_key: str) -> Schema:
-    """The schema of a shard's records, with the column types that its file declares, if it is Parquet."""
-    if schema.fields and isinstance(reader := open_reader(shard, Settings()), Parquet):
-        return _declaring(schema, _typed_fields(reader.schema(), text_key))
-    return schema
+def with_input_types(schema: Schema, shard: Shard, text_key: str, mask: Callable[[str], str]) -> Schema:
+    """The schema of a shard's records, with the column types that its file declares, if it is Parquet.
+
+    A type is left out if `mask` hides a member's name: where the column is null, no stage has seen that.
+    """
+    if not schema.fields or not isinstance(reader := open_reader(shard, Settings()), Parquet):
+        return schema
+    fields = _typed_fields(reader.schema(), text_key)
+    return _declaring(
+        schema, (field for field in fields if all(mask(one.name) == one.name for one in _members(field)))
+    )
 
 
 def _with_layout(schema: Schema) -> Schema:
@@ -102,14 +108,16 @@ def _typed_fields(schema: Any, text_key: str) -> list[Any]:
         field
         for field in schema
         if field.name not in (text_key, ANNOTATIONS_KEY)
-        and not _has_json_text(field)
+        and all(one.metadata != JSON_TEXT for one in (field, *_members(field)))
         and not pa.types.is_null(field.type)
     ]
 
 
-def _has_json_text(field: Any) -> bool:
-    inner = map(field.type.field, range(field.type.num_fields))
-    return field.metadata == JSON_TEXT or any(map(_has_json_text, inner))
+def _members(field: Any) -> Iterator[Any]:
+    """Yield the fields inside a field, at any depth."""
+    for inner in map(field.type.field, range(field.type.num_fields)):
+        yield inner
+        yield from _members(inner)
 
 
 # Files.
