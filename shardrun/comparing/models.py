@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from shardrun.stages.models.ngram_scoring import surprisals
 from shardrun.stages.models.ngram_training import END, MARKERS, START, Corpus, Numbers, estimate
+from shardrun.stages.text.scripts import UNSPACED_CHARS
 
 ORDER = 3
-# Thai, Lao, Tibetan, Myanmar, Khmer, Han, kana, full-width forms and emoji: each character is a token.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U0001f000-\U0003ffff"
+# Each of these is a token: the scripts without spaces, CJK signs, full-width forms and emoji.
+_ALONE = UNSPACED_CHARS + "\u2e80-\u33ff\uff00-\uffef\U0001f000-\U0001ffff"
 _MARKS = r"!-@\[-`{-~\xa1-\xbf\u2000-\u2bff"  # with the digits
-_TOKEN = re.compile(rf" ?(?:[^ {_MARKS}{_UNSPACED}]{{1,24}}|[0-9]{{1,3}}|[^ ])")
+_TOKEN = re.compile(rf" ?(?:[^ {_MARKS}{_ALONE}]{{1,24}}|[0-9]{{1,3}}|[^ ])")
 _LEAST_PRIOR = 1e-30  # within a float32's range
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from shardrun.api import COUNTS, Count, Doc, Finding, Ratio, Resources, Rule, Share, linear
 
 from ..language.profiles import built_in
-from ..text.char_kinds import lower_case, with_odd_capitals_lowered
+from ..text.case import lower_case, with_odd_capitals_lowered
 from ..text.splitting import EDGE, LETTER, Lexicon
 from .spaced_words import WordStep
 

@@ -4,7 +4,8 @@ from itertools import chain
 from shardrun.api import Count, Doc, Edit, Finding, Rule, Share, Step, option
 
 from ..text.analysis import Kind, Structure
-from ..text.char_kinds import in_word, lower_case
+from ..text.case import lower_case
+from ..text.char_kinds import in_word
 from .boilerplate import find_boilerplate
 from .line_patterns import (
     CONSENT_SUBJECTS,

@@ -37,7 +37,7 @@ class decontaminate(Step):
         8, "The fewest words of a short question, with the answers that are near it, that make a match."
     )
 
-    version = 2
+    version = 3
     rules = (
         Rule(
             "contaminated",

@@ -19,7 +19,7 @@ from .run_index import RunIndex
 from .shingling import runs_of, shingles
 from .short_examples import SEED_WORDS, WORD_BYTES, ShortExample, short_form
 
-_CACHE_FORMAT = 2  # raise it when the same files give another index
+_CACHE_FORMAT = 3  # raise it when the same files give another index
 _WORTH_CACHING = 1 << 18  # bytes of index
 _TEMPLATE_EXAMPLES = 3  # a question that this many different examples of a file ask is an instruction
 

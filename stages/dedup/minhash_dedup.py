@@ -32,7 +32,7 @@ class minhash_dedup(ClusterStep):
     fold_accents: bool = option(False, "Take 'é' for 'e'.")
     fold_numbers: bool = option(False, "Take any number for any other, as FineWeb does.")
 
-    version = 2
+    version = 3
     rules = (Rule("near_duplicate", "Near-copies of an earlier document.", "is_duplicate"),)
 
     def sign(self, doc: Doc) -> Signature:

@@ -24,7 +24,7 @@ cdef inline uint64_t mix(uint64_t value) noexcept:
     return value ^ (value >> 32)
 
 
-cdef class Words:
+cdef class WordSpans:
     """The words of a text: runs of characters between blanks, or single ones of a script without spaces."""
 
     cdef Word* words

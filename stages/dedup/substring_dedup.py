@@ -15,7 +15,7 @@ from shardrun.api import (
 )
 from shardrun.api.corpus import MOST_REPEATED
 
-from .passages import Words
+from .passages import WordSpans
 
 Span = tuple[int, int]
 """Some words, by number: the first, and the one after the last."""
@@ -32,6 +32,7 @@ class substring_dedup(RepeatStep):
     min_gap_words: Count = option(20, "Fewer words than this between two cuts go as well.")
     min_words_left: Positive = 20
 
+    version = 2
     rules = (
         Rule(
             "too_little_left",
@@ -49,15 +50,15 @@ class substring_dedup(RepeatStep):
     keeps_hashes = False  # there is one for every word, which is too many to store
 
     def sign(self, doc: Doc) -> Signature:
-        return Signature(Words(doc.text).windows(self.min_words))
+        return Signature(WordSpans(doc.text).windows(self.min_words))
 
     def offset_of(self, doc: Doc, slot: int) -> int:
-        return Words(doc.text).span(slot)[0]
+        return WordSpans(doc.text).span(slot)[0]
 
     def judge(self, doc: Doc, verdict: list[int] | None) -> Finding:
         if not verdict or "repeated_passages" in self.off:
             return Finding({"words_left": None})
-        words = Words(doc.text)
+        words = WordSpans(doc.text)
         passages = _spans(verdict, self.min_words, 1)
         cuts = passages if "scraps" in self.off else _spans(verdict, self.min_words, self.min_gap_words or 1)
         text = with_scraps = _without(doc.text, words, passages)
@@ -76,7 +77,7 @@ def _spans(windows: list[int], size: int, min_gap: int) -> list[Span]:
     return list(zip(firsts.tolist(), ends.tolist(), strict=True))
 
 
-def _without(text: str, words: Words, cuts: list[Span]) -> str:
+def _without(text: str, words: WordSpans, cuts: list[Span]) -> str:
     """The text without some spans. Of the blanks on either side of one, the stronger break stays."""
     pieces, resume = [], 0
     for first, after in cuts:
@@ -87,6 +88,6 @@ def _without(text: str, words: Words, cuts: list[Span]) -> str:
             blanks = text[words.span(after - 1)[1] : end], text[start : words.span(first)[0]]
             blank = max(blanks, key=lambda blank: (blank.count("\n"), bool(blank)))
             # With no blank at all, two words of a spaced script would become one.
-            pieces.append(blank + " " * (len(Words(text[start - 1] + blank + text[end])) == 1))
+            pieces.append(blank + " " * (len(WordSpans(text[start - 1] + blank + text[end])) == 1))
         resume = end
     return "".join(pieces) + text[resume:]

@@ -4,17 +4,12 @@ import re
 import unicodedata
 
 from ..text.normal_forms import normalized
+from ..text.scripts import is_unspaced
 
 # A GAP ends a word, LETTERs join into one, and a character that stands ALONE is a word by itself.
 # A MARK belongs to the character before it, and what is INVISIBLE is ignored.
 GAP, LETTER, ALONE, MARK, INVISIBLE = range(1, 6)
 
-# Thai and Lao, Tibetan, Myanmar, Khmer, the Tai scripts, kana, Bopomofo, Han and Yi.
-# Stored signatures depend on these ranges, which differ a little from text.scripts.UNSPACED.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u3005-\u3007\u3040-\u312f"
-    "\u31a0-\u31ff\u3400-\ua48f\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
-)
 _ACCENT = re.compile("[\u0300-\u036f]")
 # Soft hyphens, zero-width spaces and joiners, marks of direction, fillers and variation selectors.
 _INVISIBLE = re.compile(
@@ -41,7 +36,7 @@ def _kind(char: str, category: str) -> int:
         return MARK
     if category[0] == "S":  # ASCII's symbols are punctuation, but an emoji or a formula's sign says something
         return GAP if char.isascii() else ALONE
-    return ALONE if _UNSPACED.match(char) else LETTER
+    return ALONE if is_unspaced(char) else LETTER
 
 
 def kind_in_passage(char: str) -> int:
@@ -49,7 +44,9 @@ def kind_in_passage(char: str) -> int:
     if char.isspace():
         return GAP
     kind = _kind(char, unicodedata.category(char))
-    return kind if kind in (MARK, INVISIBLE) else ALONE if _UNSPACED.match(char) else LETTER
+    if kind in (MARK, INVISIBLE):
+        return kind
+    return ALONE if is_unspaced(char) else LETTER
 
 
 def without_invisible(text: str) -> str:

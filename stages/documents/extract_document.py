@@ -59,7 +59,7 @@ class extract_document(Step):
     min_ocr_confidence: Share | None = 0.6
     min_chars: Count | None = 1
 
-    version = 3
+    version = 4
     extracts = (PDF, *FORMATS)
     has_own_time_limit = True
     rules = (

@@ -2,7 +2,7 @@
 
 import re
 
-from ..text.char_kinds import lower_case, with_odd_capitals_lowered
+from ..text.case import lower_case, with_odd_capitals_lowered
 from ..text.splitting import GAP, Lexicon, Splitter
 
 STOPWORDS: dict[str, frozenset[str]] = {

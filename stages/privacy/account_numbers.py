@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .redaction import Match
 from .regexes import regex
-from .surroundings import NUMBER_WORDS, Page, label, nearby
+from .surroundings import NUMBER_WORDS, Context, label, nearby
 
 _SEPARATORS = str.maketrans("", "", " .-")
 
@@ -52,13 +52,13 @@ _DOUBLED = bytes.maketrans(bytes(range(10)), bytes([0, 2, 4, 6, 8, 1, 3, 5, 7, 9
 _IBAN_CHARS = regex(r"[A-Za-z]{2} ?\d\d(?:[\s.-]{0,3}[A-Za-z\d]){11,30}")
 
 
-def cards(page: Page, start: int, end: int) -> Iterator[Match]:
+def cards(context: Context, start: int, end: int) -> Iterator[Match]:
     last_end = end
-    while end - start >= 12 and (found := _CARD.search(page.text, start, end)):
+    while end - start >= 12 and (found := _CARD.search(context.text, start, end)):
         first, last = found.span()
         # Three more digits after sixteen are the security code, unless all nineteen check out.
         for stop in (last, last - 3 - len(found[1])) if found[1] and len(found[0]) > 22 else (last,):
-            if _is_card(page, first, stop, follows_card=0 <= first - last_end <= 2):
+            if _is_card(context, first, stop, follows_card=0 <= first - last_end <= 2):
                 yield Match(first, stop, "card")
                 start = last_end = stop
                 break
@@ -71,35 +71,35 @@ def is_card_number(digits: str) -> bool:
     return bool(_MAJOR_ISSUER.fullmatch(digits) or _ANY_ISSUER.fullmatch(digits)) and _passes_luhn(digits)
 
 
-def _is_card(page: Page, start: int, end: int, follows_card: bool) -> bool:
-    written = page.text[start:end]
+def _is_card(context: Context, start: int, end: int, follows_card: bool) -> bool:
+    written = context.text[start:end]
     digits = written.translate(_SEPARATORS)
     if not is_card_number(digits):
         return False
-    behind = page.behind(start)
-    if _FRACTION_OR_SIGN.match(behind) or page.is_amount(start, end):
+    behind = context.behind(start)
+    if _FRACTION_OR_SIGN.match(behind) or context.is_amount(start, end):
         return False
     if _CARD_LABEL.match(behind):
         return True
-    if page.is_joined_before(start) or (written == digits and page.is_joined_after(end)):
+    if context.is_joined_before(start) or (written == digits and context.is_joined_after(end)):
         return False
-    if written == digits and (page.is_other_number(start) or page.is_in_url(start)):
+    if written == digits and (context.is_other_number(start) or context.is_in_url(start)):
         return False
-    if " " in written and _is_in_table(page, start, end, follows_card):
+    if " " in written and _is_in_table(context, start, end, follows_card):
         return False
     return bool(_MAJOR_ISSUER.fullmatch(digits) or _CARD_NEARBY.match(behind))
 
 
-def _is_in_table(page: Page, start: int, end: int, follows_card: bool) -> bool:
+def _is_in_table(context: Context, start: int, end: int, follows_card: bool) -> bool:
     """Whether these are four columns out of a longer row."""
-    if _NEXT_COLUMN.match(page.behind(start)) and not follows_card:
+    if _NEXT_COLUMN.match(context.behind(start)) and not follows_card:
         return True
-    if not _NEXT_COLUMN.match(page.text, end):
+    if not _NEXT_COLUMN.match(context.text, end):
         return False
-    following = _CARD.match(page.text, end + 1)
+    following = _CARD.match(context.text, end + 1)
     if following and _passes_luhn(following[0].translate(_SEPARATORS)[:16]):
         return False
-    return not _CARD_NEARBY.match(page.behind(start))  # or else it is the expiry date
+    return not _CARD_NEARBY.match(context.behind(start))  # or else it is the expiry date
 
 
 def _passes_luhn(digits: str) -> bool:
@@ -107,51 +107,53 @@ def _passes_luhn(digits: str) -> bool:
     return (sum(values[::-2]) + sum(values[-2::-2].translate(_DOUBLED))) % 10 == 0
 
 
-def national_ids(page: Page, start: int, end: int) -> Iterator[Match]:
-    for found in _SSN.finditer(page.text, start, end):
-        if _is_ssn(page, found):
+def national_ids(context: Context, start: int, end: int) -> Iterator[Match]:
+    for found in _SSN.finditer(context.text, start, end):
+        if _is_ssn(context, found):
             yield Match(*found.span(), "national_id")
     if end - start >= 17:
-        for found in _RESIDENT_ID.finditer(page.text, start, end + 2):
-            if _is_resident_id(page, found):
+        for found in _RESIDENT_ID.finditer(context.text, start, end + 2):
+            if _is_resident_id(context, found):
                 yield Match(*found.span(), "national_id")
 
 
-def is_surely_id(page: Page, start: int, end: int) -> bool:
+def is_surely_id(context: Context, start: int, end: int) -> bool:
     """Whether a match has a checksum or a label, and so is beyond doubt."""
-    behind = page.behind(start)
+    behind = context.behind(start)
     is_labelled = _SSN_LABEL.match(behind) or _SSN_NEARBY.match(behind) or _ID_LABEL.match(behind)
-    return bool(is_labelled) or not _SSN.fullmatch(page.text, start, end)
+    return bool(is_labelled) or not _SSN.fullmatch(context.text, start, end)
 
 
-def _is_ssn(page: Page, found: re.Match[str]) -> bool:
+def _is_ssn(context: Context, found: re.Match[str]) -> bool:
     area, separator, group, serial = found.groups()
     start, end = found.span()
-    behind = page.behind(start)
-    if page.is_joined_after(end) or page.is_amount(start, end):
+    behind = context.behind(start)
+    if context.is_joined_after(end) or context.is_amount(start, end):
         return False
     if _SSN_LABEL.match(behind) or _SSN_NEARBY.match(behind):
         return True
     is_issued = area not in ("000", "666") and area < "900" and group != "00" and serial != "0000"
-    return separator == "-" and is_issued and _stands_alone(page, start)
+    return separator == "-" and is_issued and _stands_alone(context, start)
 
 
-def _is_resident_id(page: Page, found: re.Match[str]) -> bool:
+def _is_resident_id(context: Context, found: re.Match[str]) -> bool:
     from stdnum.iso7064 import mod_11_2
 
     if not mod_11_2.is_valid(found[0].translate(_SEPARATORS).upper()):
         return False
-    return bool(_RESIDENT_ID_NEARBY.match(page.behind(found.start()))) or _stands_alone(page, found.start())
+    return bool(_RESIDENT_ID_NEARBY.match(context.behind(found.start()))) or _stands_alone(
+        context, found.start()
+    )
 
 
-def _stands_alone(page: Page, start: int) -> bool:
-    if page.is_joined_before(start) or page.is_in_url(start):
+def _stands_alone(context: Context, start: int) -> bool:
+    if context.is_joined_before(start) or context.is_in_url(start):
         return False
-    return not page.is_other_number(start) or bool(_ID_LABEL.match(page.behind(start)))
+    return not context.is_other_number(start) or bool(_ID_LABEL.match(context.behind(start)))
 
 
-def iban_at(page: Page, start: int, _: int) -> Match | None:
-    found = _IBAN_CHARS.match(page.text, start)
+def iban_at(context: Context, start: int, _: int) -> Match | None:
+    found = _IBAN_CHARS.match(context.text, start)
     length = found and _iban_length(found[0][:2].upper())
     if not found or not length:
         return None
@@ -162,8 +164,8 @@ def iban_at(page: Page, start: int, _: int) -> Match | None:
 
     from stdnum import iban
 
-    compact = "".join(page.text[index] for index in places[:length])
-    if page.text[end : end + 1].isdigit() or not iban.is_valid(compact, check_country=False):
+    compact = "".join(context.text[index] for index in places[:length])
+    if context.text[end : end + 1].isdigit() or not iban.is_valid(compact, check_country=False):
         return None
     return Match(start, end, "iban")
 

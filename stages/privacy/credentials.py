@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from ._scan import Markers
 from .redaction import Match
 from .regexes import regex
-from .surroundings import Page, backwards
+from .surroundings import Context, backwards
 
 MAX_SECRET = 16_384  # characters; an RSA key of 16,384 bits takes 12,700
 
@@ -100,7 +100,7 @@ _KEY_LINES = regex(
 )
 _MOST_BEFORE_KEY, _MOST_BETWEEN_LINES = 300, 100
 
-Finder = Callable[[Page, int, int], list[tuple[int, int]]]
+Finder = Callable[[Context, int, int], list[tuple[int, int]]]
 
 
 def _whole(prefix: str, rest: str) -> Finder:
@@ -108,47 +108,47 @@ def _whole(prefix: str, rest: str) -> Finder:
 
 
 def _group(pattern: re.Pattern[str]) -> Finder:
-    def find(page: Page, start: int, _: int) -> list[tuple[int, int]]:
-        found = pattern.match(page.text, start, start + MAX_SECRET)
+    def find(context: Context, start: int, _: int) -> list[tuple[int, int]]:
+        found = pattern.match(context.text, start, start + MAX_SECRET)
         return [found.span(1)] if found else []
 
     return find
 
 
-def _named_value(page: Page, _: int, end: int) -> list[tuple[int, int]]:
+def _named_value(context: Context, _: int, end: int) -> list[tuple[int, int]]:
     """The value of a URL's parameter such as `token`, or a random one under a name such as `api_key`."""
-    text = page.text
+    text = context.text
     end -= text[end - 1] == "="
     if text[end : end + 1].isalpha():  # "tokens" and "secretary", the usual case
         return []
-    if page.field_name and (quoted := _quoted_password(page, end)):
+    if context.field_name and (quoted := _quoted_password(context, end)):
         return [quoted]
     name = None
     if text.startswith("=", end):
-        name = _QUERY_NAME.match(page.behind(end)) or _IN_CONNECTION_STRING.match(page.behind(end))
+        name = _QUERY_NAME.match(context.behind(end)) or _IN_CONNECTION_STRING.match(context.behind(end))
     if name and (value := _QUERY_VALUE.match(text, end)):
-        return [value.span(1)] if _is_secret_parameter(page, name[1][::-1], value[1]) else []
-    if (value := _ASSIGNED_VALUE.match(text, end)) and (name := _NAME.match(page.behind(end))):
+        return [value.span(1)] if _is_secret_parameter(context, name[1][::-1], value[1]) else []
+    if (value := _ASSIGNED_VALUE.match(text, end)) and (name := _NAME.match(context.behind(end))):
         is_identifier = text[value.start(1) - 1] not in "\"'" and _IN_IDENTIFIER.search(value[1])
         if KEY_NAME.search(name[0][::-1]) and _looks_random(value[1]) and not is_identifier:
             return [value.span(1)]
     return []
 
 
-def _quoted_password(page: Page, end: int) -> tuple[int, int] | None:
+def _quoted_password(context: Context, end: int) -> tuple[int, int] | None:
     """The value in `'password': 'hunter2'`. Only for fields: in a text it is mostly an example."""
-    value, name = _QUOTED_VALUE.match(page.text, end), _NAME.match(page.behind(end))
+    value, name = _QUOTED_VALUE.match(context.text, end), _NAME.match(context.behind(end))
     if value and name and PASSWORD_NAME.search(name[0][::-1]) and not TEMPLATE.fullmatch(value[2]):
         return value.span(2)
     return None
 
 
-def _stands_for_secret(page: Page, value: str) -> bool:
-    return bool(TEMPLATE.fullmatch(value) or (not page.is_link and _IN_MANUALS.fullmatch(value)))
+def _stands_for_secret(context: Context, value: str) -> bool:
+    return bool(TEMPLATE.fullmatch(value) or (not context.is_link and _IN_MANUALS.fullmatch(value)))
 
 
-def _is_secret_parameter(page: Page, name: str, value: str) -> bool:
-    if _stands_for_secret(page, value):
+def _is_secret_parameter(context: Context, name: str, value: str) -> bool:
+    if _stands_for_secret(context, value):
         return False
     if PASSWORD_NAME.search(name):
         return len(value) >= 4
@@ -164,9 +164,9 @@ def _looks_random(value: str) -> bool:
     return len(_CHANGE_OF_CLASS.findall(value[:64])) >= 4
 
 
-def _private_key(page: Page, start: int, _: int) -> list[tuple[int, int]]:
+def _private_key(context: Context, start: int, _: int) -> list[tuple[int, int]]:
     """The whole block, or only its lines of base64 if it is cut short or spread over a program's strings."""
-    text = page.text
+    text = context.text
     while start and text[start - 1] == "-" and _KEY_HEADER.match(text, start - 1):
         start -= 1
     if not (header := _KEY_HEADER.match(text, start)):
@@ -199,19 +199,19 @@ _FINDERS: dict[str, Finder] = {
 MARKERS = Markers(_FINDERS)
 
 
-def secrets(page: Page, places: list[tuple[str, int]]) -> Iterator[Match]:
+def secrets(context: Context, places: list[tuple[str, int]]) -> Iterator[Match]:
     """The secrets at the places that `MARKERS` found."""
     last_end = 0
     for marker, start in places:
         if start >= last_end:
-            for first, last_end in _FINDERS[marker](page, start, start + len(marker)):
+            for first, last_end in _FINDERS[marker](context, start, start + len(marker)):
                 yield Match(first, last_end, "secret")
 
 
-def password_at(page: Page, start: int, _: int) -> Match | None:
+def password_at(context: Context, start: int, _: int) -> Match | None:
     """The password in `://user:password@host`."""
-    found = _LOGIN.match(page.text, start, start + _LONGEST_LOGIN)
+    found = _LOGIN.match(context.text, start, start + _LONGEST_LOGIN)
     if not found or TEMPLATE.fullmatch(found[2]):
         return None
-    is_example = _USER_IN_MANUALS.fullmatch(found[1]) and _stands_for_secret(page, found[2])
+    is_example = _USER_IN_MANUALS.fullmatch(found[1]) and _stands_for_secret(context, found[2])
     return None if is_example else Match(*found.span(2), "secret")

@@ -16,7 +16,7 @@ from . import account_numbers, ip_addresses, phone_numbers
 from ._scan import fold, scan
 from .redaction import Match
 from .regexes import regex
-from .surroundings import Page
+from .surroundings import Context
 
 MOST_QUESTIONS = 32  # for one document; the rules settle the rest
 MAY_BE_DOUBTFUL = (
@@ -78,12 +78,12 @@ def doubts_in(
 
     `wanted` applies the stage's options to the numbers that the rules left.
     """
-    page = Page(fold(text), "", (), False)
+    context = Context(fold(text), "", (), False)
     unsure = {
-        match for match in matches if not (_is_sure(page, match) or _overlapping(protected, *match[:2]))
+        match for match in matches if not (_is_sure(context, match) or _overlapping(protected, *match[:2]))
     }
-    misses = (miss for miss in _near_misses(page) if not _overlapping(matches, *miss[:2]))
-    candidates = sorted([*unsure, *wanted(page.text, misses)])[:MOST_QUESTIONS]
+    misses = (miss for miss in _near_misses(context) if not _overlapping(matches, *miss[:2]))
+    candidates = sorted([*unsure, *wanted(context.text, misses)])[:MOST_QUESTIONS]
     # No answer may keep a number that goes unasked elsewhere in the document.
     settled = {text[start:end] for start, end, _ in set(matches) - unsure.intersection(candidates)}
     asked = [
@@ -96,18 +96,18 @@ def doubts_in(
     ]
 
 
-def _is_sure(page: Page, match: Match) -> bool:
+def _is_sure(context: Context, match: Match) -> bool:
     start, end, kind = match
-    if kind not in _IS_SURE or not _ONLY_A_NUMBER.fullmatch(page.text, start, end):
+    if kind not in _IS_SURE or not _ONLY_A_NUMBER.fullmatch(context.text, start, end):
         return True
-    return _IS_SURE[kind](page, start, end)
+    return _IS_SURE[kind](context, start, end)
 
 
-def _near_misses(page: Page) -> Iterator[Match]:
-    for clue, start, end in scan(page.text):
+def _near_misses(context: Context) -> Iterator[Match]:
+    for clue, start, end in scan(context.text):
         if clue == "digits":
-            addresses = list(ip_addresses.possible_addresses(page, start, end))
-            yield from addresses or phone_numbers.possible_phones(page, start, end)
+            addresses = list(ip_addresses.possible_addresses(context, start, end))
+            yield from addresses or phone_numbers.possible_phones(context, start, end)
 
 
 def _overlapping(matches: Sequence[Match], start: int, end: int) -> Sequence[Match]:

@@ -4,13 +4,13 @@ import re
 
 from .redaction import Match
 from .regexes import regex
-from .surroundings import UNSPACED, Page, backwards, nearby
+from .surroundings import ADJOINING, Context, backwards, nearby
 
 MAX_LOCAL = 128
 
 # `\w` leaves out combining marks, which Indic scripts can't do without. U+00AD is any invisible mark.
 _MARKS = "\u00ad\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff"
-_LETTER = rf"(?:[^\W_{UNSPACED}]|[{_MARKS}])"
+_LETTER = rf"(?:[^\W_{ADJOINING}]|[{_MARKS}])"
 _SPELT_DOT = r" ?[\[({](?:dot|DOT|\.)[\])}] ?|%2[Ee]|\\{1,2}\."
 
 # Reversed, as it is read from the at sign leftwards. Of percent escapes, only those of letters and "+.-_".
@@ -18,7 +18,7 @@ _SPELT_DOT = r" ?[\[({](?:dot|DOT|\.)[\])}] ?|%2[Ee]|\\{1,2}\."
 _LOCAL = regex(
     rf"(?:[0-9A-Fa-f][89A-Fa-f]%|[BDEbde]2(?:52)?%|[_.+-]\\{{1,2}}(?=\w)|(?![0-9A-Fa-f]{{2}}%|[nrt]\\|[ce]300u\\)(?:{_LETTER}|[_+-])"
     rf"|(?:\.\.?|['’])(?={_LETTER}|[_-])| ?[\])}}](?:tod|TOD)[\[({{] ?)++"
-    rf"|[{UNSPACED}]{{1,16}}|\"[\w .]{{1,64}}\""
+    rf"|[{ADJOINING}]{{1,16}}|\"[\w .]{{1,64}}\""
 )
 _LABEL = rf"{_LETTER}(?:{_LETTER}|\\?[_-]){{0,62}}+"
 _UNSPACED_TLD = (
@@ -26,7 +26,7 @@ _UNSPACED_TLD = (
 )
 _DOMAIN = regex(
     rf"(?:{_LABEL}(?:\.|{_SPELT_DOT})){{1,8}}(?:xn--[a-z\d-]{{2,59}}|(?:(?!\d){_LETTER}){{2,63}})"
-    rf"|[\w{UNSPACED}-]{{1,16}}[.。](?:{_UNSPACED_TLD}|(?:com|net|org|co)(?:\.[a-z]{{2}})?\b|(?:cn|jp|kr|tw|th)\b)"
+    rf"|[\w{ADJOINING}-]{{1,16}}[.。](?:{_UNSPACED_TLD}|(?:com|net|org|co)(?:\.[a-z]{{2}})?\b|(?:cn|jp|kr|tw|th)\b)"
 )
 _COMMON = "com|org|net|edu|gov|info|biz|uk|de|fr|es|it|nl|ru|cn|jp|au|ca|in|io|br|ch|eu|co"
 _COMMON_END = regex(rf"(?:\.|%2E)(?:{_COMMON})$", re.IGNORECASE)
@@ -72,8 +72,8 @@ _STRING_PREFIX = regex("[bfru]{1,2}'", re.IGNORECASE)
 _NUMERIC_ESCAPE = regex(r"(?<!\\)\\(?:x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|[0-7]{1,3})")
 
 
-def email_at(page: Page, sign_start: int, sign_end: int) -> Match | None:
-    text = page.text
+def email_at(context: Context, sign_start: int, sign_end: int) -> Match | None:
+    text = context.text
     sign = text[sign_start]
     space_before, space_after = text[sign_start - 1 : sign_start] == " ", text[sign_end : sign_end + 1] == " "
     if sign == "@" and (escape := _BACKSLASHES.search(text, max(sign_start - 2, 0), sign_start)):
@@ -94,22 +94,24 @@ def email_at(page: Page, sign_start: int, sign_end: int) -> Match | None:
     if sentence := _NEXT_SENTENCE.search(domain):
         if "." in domain[: sentence.start()]:
             domain = domain[: sentence.start()]
-        elif "." not in name and not _EMAIL_NEARBY.match(page.behind(start)):
+        elif "." not in name and not _EMAIL_NEARBY.match(context.behind(start)):
             return None
     end = sign_end + len(domain)
     if _CUTOFF.match(domain):
         return None
-    if not _COMMON_END.search(domain) and (_is_file_or_version(domain) or _is_code(page, start, end, domain)):
+    if not _COMMON_END.search(domain) and (
+        _is_file_or_version(domain) or _is_code(context, start, end, domain)
+    ):
         return None
     if sign not in "[({" and (space_before or space_after):
         # "jo.doe @ example.com" is an address; "follow us @ example.com" and "by @example.com" are not.
         looks_personal = name[0].isalpha() and not name.isalpha()
         if not space_after or name.lower() in ("us", "me") or not _COMMON_END.search(domain):
             return None
-        if not (looks_personal or _EMAIL_NEARBY.match(page.behind(start))):
+        if not (looks_personal or _EMAIL_NEARBY.match(context.behind(start))):
             return None
     is_git_remote = name == "git" and text[end : end + 1] in (":", "/")
-    if is_git_remote or _LOGIN.match(page.behind(start)) or _is_variable(page, start, end, name):
+    if is_git_remote or _LOGIN.match(context.behind(start)) or _is_variable(context, start, end, name):
         return None
     return Match(start - bool(start and _NUMERIC_ESCAPE.match(text, start - 1)), end, "email")
 
@@ -122,11 +124,11 @@ def _inside_quotes(text: str, name: str, name_end: int, end: int) -> str:
     return name.partition("'")[2] if is_closed or _STRING_PREFIX.match(name) else name
 
 
-def _is_variable(page: Page, start: int, end: int, name: str) -> bool:
+def _is_variable(context: Context, start: int, end: int, name: str) -> bool:
     """Whether a program fills the name in: $user@, %s@ or %(user)s@."""
-    behind = page.behind(start)
+    behind = context.behind(start)
     if _SIGIL.match(behind):
-        return name.isidentifier() and not page.text.startswith("$", end)  # or else it is TeX
+        return name.isidentifier() and not context.text.startswith("$", end)  # or else it is TeX
     return name in ("s", "d") and bool(_FORMAT.match(behind))
 
 
@@ -142,16 +144,16 @@ def _is_file_or_version(domain: str) -> bool:
     return bool(is_number or _FILE_TYPE.fullmatch(ending) or _VERSION_OR_SCALE.match(domain))
 
 
-def _is_code(page: Page, start: int, end: int, domain: str) -> bool:
+def _is_code(context: Context, start: int, end: int, domain: str) -> bool:
     """Whether an at sign before a rare ending is the matrix product."""
     ending = domain.rpartition(".")[2]
     if _ARRAY_OWNER.match(domain) or _ARRAY_PART.fullmatch(ending):
         return True
     if _POPULAR_ENDING.fullmatch(ending):
-        return page.text[end : end + 1] in ("(", "[")
-    in_expression = _EXPRESSION_BEFORE.match(page.behind(start))
-    goes_on = _GOES_ON_AS_CODE.match(page.text, end)
+        return context.text[end : end + 1] in ("(", "[")
+    in_expression = _EXPRESSION_BEFORE.match(context.behind(start))
+    goes_on = _GOES_ON_AS_CODE.match(context.text, end)
     if len(ending) == 2:  # likely a country's
-        name = page.text[start : end - len(domain) - 1]
+        name = context.text[start : end - len(domain) - 1]
         return bool(goes_on and in_expression) or (len(name) == 1 and bool(goes_on or in_expression))
-    return bool(goes_on or (in_expression and not _EMAIL_NEARBY.match(page.behind(start))))
+    return bool(goes_on or (in_expression and not _EMAIL_NEARBY.match(context.behind(start))))

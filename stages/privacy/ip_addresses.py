@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .redaction import Match
 from .regexes import regex
-from .surroundings import Page, backwards, label, nearby
+from .surroundings import Context, backwards, label, nearby
 
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|0?\d?\d)"
 _IPV4 = regex(rf"(?<!\d)(?<!\d\.){_OCTET}\.{_OCTET}\.{_OCTET}\.{_OCTET}(?!\.?\d)")
@@ -40,22 +40,22 @@ _PADDED_THROUGHOUT = regex(r"0\d\d(?:\.\d{3}){3}")
 _RESOLVERS = frozenset({"8.8.8.8", "8.8.4.4", "9.9.9.9"})
 
 
-def ipv4_addresses(page: Page, start: int, end: int) -> Iterator[Match]:
-    for found in _IPV4.finditer(page.text, start, end):
+def ipv4_addresses(context: Context, start: int, end: int) -> Iterator[Match]:
+    for found in _IPV4.finditer(context.text, start, end):
         first, second, third, fourth = map(int, found.groups())
-        if _is_public(first, second) and _reads_as_address(page, found, first, second, third, fourth):
+        if _is_public(first, second) and _reads_as_address(context, found, first, second, third, fourth):
             yield Match(*found.span(), "ip")
 
 
-def is_surely_address(page: Page, start: int, end: int) -> bool:
+def is_surely_address(context: Context, start: int, end: int) -> bool:
     """Whether a match has a label or a port, and so is beyond doubt."""
-    return bool(_LABELLED.match(page.behind(start)) or _PORT_OR_PREFIX.match(page.text, end))
+    return bool(_LABELLED.match(context.behind(start)) or _PORT_OR_PREFIX.match(context.text, end))
 
 
-def possible_addresses(page: Page, start: int, end: int) -> Iterator[Match]:
+def possible_addresses(context: Context, start: int, end: int) -> Iterator[Match]:
     """The numbers with the form of a public address, less those that their context marks as versions."""
-    for found in _IPV4.finditer(page.text, start, end):
-        behind = page.behind(found.start())
+    for found in _IPV4.finditer(context.text, start, end):
+        behind = context.behind(found.start())
         is_version = _NUMBERED.match(behind) or _PACKAGE_BEFORE.match(behind) or found[0].endswith(".0")
         if _is_public(int(found[1]), int(found[2])) and not is_version:
             yield Match(*found.span(), "ip")
@@ -73,9 +73,9 @@ def _is_public(first: int, second: int) -> bool:
 
 
 def _reads_as_address(
-    page: Page, found: re.Match[str], first: int, second: int, third: int, fourth: int
+    context: Context, found: re.Match[str], first: int, second: int, third: int, fourth: int
 ) -> bool:
-    behind, end = page.behind(found.start()), found.end()
+    behind, end = context.behind(found.start()), found.end()
     if second == third == fourth == 0 or _NUMBERED.match(behind) or "§" in behind[:2]:
         return False
     could_be_version = (
@@ -87,25 +87,25 @@ def _reads_as_address(
     if _PADDED.search(found[0]):  # without a label, mostly thousands or a date
         is_announced = len(found[0]) == 15 and _NETWORK_NEARBY.match(behind)
         is_plain = _PADDED_THROUGHOUT.match(found[0]) and not could_be_version
-        return bool(is_announced or is_plain) and not page.is_amount(*found.span())
-    if _PORT_OR_PREFIX.match(page.text, end):
+        return bool(is_announced or is_plain) and not context.is_amount(*found.span())
+    if _PORT_OR_PREFIX.match(context.text, end):
         return True
-    if _PACKAGE_BEFORE.match(behind) or _PACKAGE_AFTER.match(page.text, end):
+    if _PACKAGE_BEFORE.match(behind) or _PACKAGE_AFTER.match(context.text, end):
         may_open = behind.startswith("_") or not _PACKAGE_BEFORE.match(behind)
-        names_file = may_open and _IN_FILE_NAME.match(page.text, end)
+        names_file = may_open and _IN_FILE_NAME.match(context.text, end)
         if not names_file or could_be_version or max(third, fourth) < 10:
             return False
-    if page.is_amount(*found.span()):
+    if context.is_amount(*found.span()):
         return False
     if not could_be_version or found[0] in _RESOLVERS:
-        return not page.is_other_number(found.start())
+        return not context.is_other_number(found.start())
     is_about_network = _NETWORK_NEARBY.match(behind) or _CONNECTION.match(behind)
     return bool(is_about_network) and not _NUMBERING_NEARBY.match(behind)
 
 
-def ipv6_at(page: Page, start: int, _: int) -> Match | None:
-    found = _IPV6.match(page.text, start)
-    if not found or _HEX_GROUP_BEFORE.match(page.behind(start)):
+def ipv6_at(context: Context, start: int, _: int) -> Match | None:
+    found = _IPV6.match(context.text, start)
+    if not found or _HEX_GROUP_BEFORE.match(context.behind(start)):
         return None
     address = found[0]
     if address.count(":") == 8 and "::" not in address:  # the ninth group is a port

@@ -31,7 +31,7 @@ from .doubtful_numbers import MAY_BE_DOUBTFUL, NO_OPINION, Opinion, doubts_in, o
 from .examples import without_examples_in_fences, without_impersonal_emails
 from .redaction import EVERY_FIELD, Match, Redacted, Redactor, Replaced, merged
 from .regexes import compile_all
-from .surroundings import REACH, Page
+from .surroundings import REACH, Context
 from .validation import validated
 
 Kind = Literal["email", "phone", "ip", "card", "iban", "national_id", "secret"]
@@ -61,7 +61,7 @@ class pii(Redactor):
     holds a match gets a stable stand-in.
     """
 
-    version = 4
+    version = 5
 
     kinds: tuple[Kind, ...] = option(tuple(PLACEHOLDERS), "The kinds to look for.")
     patterns: dict[str, str] = option(
@@ -306,8 +306,8 @@ class pii(Redactor):
         first = next(clues, None)
         marked = MARKERS.find(plain) if "secret" in self._kinds else []
         if first or marked:
-            page = Page(plain, field_name, self._telling_placeholders, is_link)
-            found = validated(page, chain([first], clues) if first else (), marked)
+            context = Context(plain, field_name, self._telling_placeholders, is_link)
+            found = validated(context, chain([first], clues) if first else (), marked)
             matches = self._wanted(plain, found)
         if self._patterns:
             matches += self._own_matches(text)

@@ -1,21 +1,19 @@
 """What the characters and words around a number say about it.
 
-What comes before a number is read backwards (see `Page.behind`), so that a pattern is tried once, from the
+What comes before a number is read backwards (see `Context.behind`), so that a pattern is tried once, from the
 number outwards, and not from every position. `backwards` and its users keep the words readable.
 """
 
 import re
 
+from ..text.scripts import UNSPACED_CHARS
 from .regexes import regex
 
 REACH = 64  # characters
 
-# Scripts that set no space between a word and a number or an address: Thai to Khmer, Hangul, kana, Han.
-UNSPACED = (
-    "\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u3005\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af"
-    "\uff66-\uff9f"
-)
-_UNSPACED = regex(f"[{UNSPACED}]")
+# Letters that may touch a number or an address. Korean has spaces, but none before its particles.
+ADJOINING = UNSPACED_CHARS + "\u1100-\u11ff\u3130-\u318f\uac00-\ud7af"
+_ADJOINING = regex(f"[{ADJOINING}]")
 _LETTER = "[a-zà-öø-ÿа-я]"
 
 
@@ -25,7 +23,7 @@ def backwards(words: str) -> str:
     unspaced: list[str] = []
     for word in words.split():
         pattern = re.escape(word[::-1]).replace("_", "[ _-]?").replace(r"\*", r"[^\W\d_]{0,12}")
-        (unspaced if _UNSPACED.match(word) else spaced).append(pattern)
+        (unspaced if _ADJOINING.match(word) else spaced).append(pattern)
     whole_words = [f"(?:{'|'.join(spaced)})(?!{_LETTER})"] if spaced else []
     return f"(?:{'|'.join(whole_words + unspaced)})"
 
@@ -81,7 +79,7 @@ _IN_DOI = regex(r"[\w.()/:;-]*?(?:/|f2%)\d{4,5}\.01(?![\d.])")
 _IN_URL = regex(r"[!#-&*-;=?-~]*?(?://:|\.www|=\w++[?&]|/[a-z]{2,}+[./])")
 
 
-class Page:
+class Context:
     """A text folded to ASCII digits and signs, with methods that read around a place in it."""
 
     __slots__ = ("_placeholders", "_read", "_read_at", "field_name", "is_link", "last_phone_end", "text")

@@ -10,7 +10,7 @@ from .phone_forms import DATE
 from .phone_numbers import phones
 from .redaction import Match, merged
 from .regexes import regex
-from .surroundings import Page
+from .surroundings import Context
 
 _AT_ONE_PLACE = {"at": email_at, "login": password_at, "ipv6": ipv6_at, "iban": iban_at}
 # The commonest runs of digits are passed over at once: a date and its hour, two years, a year and a count
@@ -22,18 +22,18 @@ _PLAINLY_IMPERSONAL = regex(
 
 
 def validated(
-    page: Page, clues: Iterable[tuple[str, int, int]], marked: list[tuple[str, int]]
+    context: Context, clues: Iterable[tuple[str, int, int]], marked: list[tuple[str, int]]
 ) -> Iterator[Match]:
     if marked:
-        yield from secrets(page, marked)
+        yield from secrets(context, marked)
     iban_end = 0
     password = range(0)
     for clue, start, end in clues:
         if clue == "digits":
             # The scan reports an IBAN before its digits.
-            if end > iban_end and not _PLAINLY_IMPERSONAL.fullmatch(page.text, start, end):
-                yield from _in_digits(page, max(start, iban_end), end)
-        elif start not in password and (match := _AT_ONE_PLACE[clue](page, start, end)):
+            if end > iban_end and not _PLAINLY_IMPERSONAL.fullmatch(context.text, start, end):
+                yield from _in_digits(context, max(start, iban_end), end)
+        elif start not in password and (match := _AT_ONE_PLACE[clue](context, start, end)):
             if clue == "iban":
                 iban_end = match.end
             elif clue == "login":  # the at sign after a password is no address's
@@ -41,18 +41,18 @@ def validated(
             yield match
 
 
-def _in_digits(page: Page, start: int, end: int) -> list[Match]:
+def _in_digits(context: Context, start: int, end: int) -> list[Match]:
     """The matches in a run of digit groups. Phone numbers are sought in what stricter kinds leave."""
     strict: list[Match] = []
-    if page.text.count(".", start, end) >= 3:
-        strict += ipv4_addresses(page, start, end)
+    if context.text.count(".", start, end) >= 3:
+        strict += ipv4_addresses(context, start, end)
     if end - start >= 9:
-        strict += national_ids(page, start, end)
+        strict += national_ids(context, start, end)
     if end - start >= 12:
-        strict += cards(page, start, end)
+        strict += cards(context, start, end)
     matches: list[Match] = []
     for match in merged(strict) if strict else ():
-        matches += *phones(page, start, match.start), match
+        matches += *phones(context, start, match.start), match
         start = match.end
-    matches += phones(page, start, end)
-    return [] if matches and page.is_in_doi(matches[0].start) else matches
+    matches += phones(context, start, end)
+    return [] if matches and context.is_in_doi(matches[0].start) else matches

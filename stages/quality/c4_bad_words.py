@@ -21,10 +21,11 @@ from shardrun.api import (
 
 from ..language.document_language import language_of, stated_language
 from ..language.language_codes import parse_language, tags_in
-from ..text.char_kinds import in_word, lowered
+from ..text.case import lowered
+from ..text.char_kinds import in_word
 from ..text.list_files import plain_name, read_words
 from ..text.normal_forms import normalized
-from ..text.scripts import UNSPACED, script_of_char
+from ..text.scripts import is_unspaced
 from ..text.splitting import GAP, Lexicon, Splitter
 from ..text.translation import Translation
 from .sample import draw
@@ -47,7 +48,7 @@ class c4_bad_words(Step):
     max_bad_words: Count | None = 0
     language: str = option("en", "The language of documents that have no lang or language field; or auto.")
 
-    version = 2
+    version = 3
     rules = (
         Rule(
             "bad_words",
@@ -98,7 +99,7 @@ class c4_bad_words(Step):
 
 
 def _joins_words(char: str) -> bool:
-    return (in_word(char) or char == "_") and script_of_char(char) not in UNSPACED
+    return (in_word(char) or char == "_") and not is_unspaced(char)
 
 
 _spaced_words = Splitter(lambda char: (char, 0 if _joins_words(char) else GAP))

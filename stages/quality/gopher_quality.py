@@ -16,7 +16,7 @@ from shardrun.api import (
 )
 
 from ..language.language_step import LanguageStep
-from ..text.analysis import Words
+from ..text.analysis import WordSet
 
 _ELLIPSIS = "…".encode()
 _WORD_LENGTHS = linear(0, 15, 60)
@@ -119,7 +119,7 @@ class gopher_quality(LanguageStep):
 
     def load(self, resources: Resources) -> None:
         super().load(resources)
-        self._stopwords = Words(self.stopwords)
+        self._stopwords = WordSet(self.stopwords)
 
     def measure_in_language(self, doc: Doc) -> Finding:
         text = self.judged(doc)

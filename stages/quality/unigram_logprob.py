@@ -7,7 +7,8 @@ from shardrun.api import Doc, File, Finding, Resources, Rule, UsageError, linear
 
 from ..basic.spaced_words import WordStep, as_it_is
 from ..language.language_codes import parse_language, tags_in
-from ..text.char_kinds import in_word, lowered
+from ..text.case import lowered
+from ..text.char_kinds import in_word
 from ..text.list_files import read_entries
 from ..text.normal_forms import normalized
 from ..text.splitting import Lexicon

@@ -1,16 +1,35 @@
 """Writing systems, by their ISO 15924 codes: which one a text is in, and which have no spaces."""
 
 import functools
+import re
 import unicodedata
 from collections import Counter
 
 LATIN, HAN, KANA, JAPANESE = "Latn", "Hani", "Kana", "Jpan"
 UNKNOWN = "Zzzz"
 UNPUNCTUATED = frozenset(("Thai", "Laoo"))  # no mark ends a sentence
-UNSPACED = UNPUNCTUATED | {
-    *(HAN, KANA, JAPANESE, "Khmr", "Mymr", "Tibt"),
-    *("Bali", "Java", "Lana", "Tale", "Talu", "Tavt", "Yiii"),
+
+# The scripts without spaces between words, and the characters of each.
+_UNSPACED_RANGES = {
+    "Bali": "\u1b00-\u1b7f",
+    HAN: "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+    "\u3100-\u312f\u31a0-\u31ef",  # Bopomofo and strokes, which are written among Han
+    "Java": "\ua980-\ua9df",
+    KANA: "\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f\U0001aff0-\U0001b16f",
+    "Khmr": "\u1780-\u17ff",
+    "Lana": "\u1a20-\u1aaf",
+    "Laoo": "\u0e80-\u0eff",
+    "Mymr": "\u1000-\u109f\ua9e0-\ua9ff\uaa60-\uaa7f",
+    "Tale": "\u1950-\u197f",
+    "Talu": "\u1980-\u19df",
+    "Tavt": "\uaa80-\uaadf",
+    "Thai": "\u0e00-\u0e7f",
+    "Tibt": "\u0f00-\u0fff",
+    "Yiii": "\ua000-\ua48f",
 }
+UNSPACED = frozenset((*_UNSPACED_RANGES, JAPANESE))
+UNSPACED_CHARS = "".join(_UNSPACED_RANGES.values())  # for a regular expression's character class
+_UNSPACED_CHAR = re.compile(f"[{UNSPACED_CHARS}]")
 
 # By the start of a letter's name in Unicode.
 _NAMES: dict[str, str | tuple[str, ...]] = {
@@ -67,6 +86,11 @@ TOLD_BY_LETTERS = frozenset((*_NAMES, JAPANESE))
 _SAMPLED_CHARS = 200
 _MIN_SHARE_BESIDE_LATIN = 0.2
 _MIN_KANA_SHARE = 0.05
+
+
+def is_unspaced(char: str) -> bool:
+    """Whether a character belongs to a script without spaces between words."""
+    return _UNSPACED_CHAR.match(char) is not None
 
 
 @functools.lru_cache(maxsize=1 << 14)

@@ -243,7 +243,7 @@ cdef class Tokens:
             chars += (self.char_ends[index + 1] - self.char_ends[index]) * (self.traits[index] & WORDLIKE != 0)
         return self.count_with(WORDLIKE), chars, self.count_with(ALPHABETIC)
 
-    def count_present(self, Words words not None):
+    def count_present(self, WordSet words not None):
         """How many of these words occur as a token."""
         cdef uint64_t* keys = self.keys
         cdef Py_ssize_t word, index, present = 0
@@ -256,7 +256,7 @@ cdef class Tokens:
 
 
 @cython.final
-cdef class Words:
+cdef class WordSet:
     """A few distinct words to look for among tokens."""
 
     cdef Block block

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import shardrun
 from copies import clean, outcome, write_corpus
 from shardrun.stages import substring_dedup
-from shardrun.stages.dedup.passages import Words
+from shardrun.stages.dedup.passages import WordSpans
 from support import docs, kept_records, write_shard
 
 WORD = re.compile("[河边ก][\u0301\u0e31\u200b]*|[^\\s河边ก\u200b][^\\s河边ก]*")
@@ -55,7 +55,7 @@ def kept(stage, *corpus):
 
 @given(texts)
 def test_words_agree_with_a_regular_expression(text):
-    words = Words(text)
+    words = WordSpans(text)
     assert [text[slice(*words.span(at))] for at in range(len(words))] == WORD.findall(text)
 
 

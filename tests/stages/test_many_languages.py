@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+import unicodedata
 
 import pytest
 
@@ -21,7 +22,7 @@ from shardrun.stages import (
     lang_filter,
     repetition_filter,
 )
-from shardrun.stages.text.scripts import UNSPACED, script_of
+from shardrun.stages.text.scripts import UNKNOWN, UNSPACED, is_unspaced, script_of, script_of_char
 from support import assert_adds_up, cli, docs, kept_records, read_records, report, verdict, write_shard
 
 for module in ("rjieba", "icu4py"):
@@ -166,6 +167,13 @@ def test_scripts_without_spaces_get_word_boundaries(language, words):
     analyze = gopher_quality(language=language).ready().analyze
     for separator in ("", "\u200b"):
         assert list(analyze(next(docs(words.replace(" ", separator)))).tokens) == words.split()
+
+
+def test_a_letter_is_unspaced_if_its_script_is():
+    letters = (char for char in map(chr, range(0x10000)) if unicodedata.category(char) == "Lo")
+    scripts = {char: script for char in letters if (script := script_of_char(char)) != UNKNOWN}
+    assert set(scripts.values()) >= UNSPACED - {"Jpan"}
+    assert [char for char, script in scripts.items() if is_unspaced(char) != (script in UNSPACED)] == []
 
 
 def test_every_script_without_spaces_has_a_segmenter():

@@ -12,7 +12,8 @@ from shardrun.stages import STOPWORDS, document_filter, gopher_rules, line_filte
 from shardrun.stages.cleaning.line_patterns import is_navigation, is_notice
 from shardrun.stages.language.vote import rank_by_vote
 from shardrun.stages.quality.c4_bad_words import _Matcher
-from shardrun.stages.text.char_kinds import in_word, kind_of, kinds_of, lowered
+from shardrun.stages.text.case import lowered
+from shardrun.stages.text.char_kinds import in_word, kind_of, kinds_of
 from shardrun.stages.text.translation import census
 
 PIECES = [

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 import plain_text as plain
-from shardrun.stages.text.analysis import Analysis, Repetition, Trait, Words
+from shardrun.stages.text.analysis import Analysis, Repetition, Trait, WordSet
 from shardrun.stages.text.tokenizers import analyzer_for
 from support import docs, read_records
 
@@ -40,7 +40,7 @@ def test_tokens_sentences_and_word_counts_match_the_plain_version(text):
     assert list(tokens) == expected
     assert tokens.count_sentences() == plain.count_sentences(text)
     assert tokens.count_words() == (len(words), len("".join(words)), with_letter)
-    assert tokens.count_present(Words(["the", "a", "a", "é"])) == len({"the", "a", "é"} & set(expected))
+    assert tokens.count_present(WordSet(["the", "a", "a", "é"])) == len({"the", "a", "é"} & set(expected))
 
 
 def ngram_shares(text):

@@ -4,7 +4,7 @@ from checks import stage
 from inputs import TEXT_SEEDS, Input, large_texts
 
 from shardrun import Doc
-from shardrun.stages.dedup.passages import Words
+from shardrun.stages.dedup.passages import WordSpans
 
 SEEDS = TEXT_SEEDS
 large = large_texts
@@ -18,8 +18,8 @@ def check(data: bytes) -> None:
         Doc("0", "fuzz", text),
     )
     windows = len(step.sign(doc).keys) // 16
-    assert windows == max(len(Words(text)) - size + 1, 0)
+    assert windows == max(len(WordSpans(text)) - size + 1, 0)
     if windows:
         finding = step.judge(doc, list(range(0, windows, given.pick((1, 4, 7, 60)))))
-        assert len(Words(finding.text)) == finding.values["words_left"]
+        assert len(WordSpans(finding.text)) == finding.values["words_left"]
         assert sum(chars for _, chars in finding.edits.values()) == len(text) - len(finding.text)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from ...text.scripts import UNSPACED, script_of_char
+from ...text.scripts import UNSPACED_CHARS
 
-_FULL_WIDTH = re.compile("[\u3000-\u33ff\uff00-\uff9f]")  # such as the punctuation of Chinese and Japanese
+_TAKES_NO_SPACE = re.compile(f"[{UNSPACED_CHARS}\u3000-\u33ff\uff00-\uff9f]")  # with full-width punctuation
 _LAST_WORD = re.compile(r"[^\W\d_]+$")
 _FIRST_WORD = re.compile(r"[^\W\d_]+")
 _ADDRESS = re.compile(r"https?:|//|www\.")
@@ -55,11 +55,7 @@ def _for_hyphen(before: str, line: str, spelling: "Spelling | None") -> str:
 def _needs_no_space(before: str, line: str) -> bool:
     if before[-1] in "/–—":
         return before[-2:-1] != " "
-    return before[-1] >= "\u0e00" and _is_unspaced(before[-1]) and _is_unspaced(line[0])
-
-
-def _is_unspaced(char: str) -> bool:
-    return script_of_char(char) in UNSPACED or _FULL_WIDTH.match(char) is not None
+    return bool(_TAKES_NO_SPACE.match(before[-1]) and _TAKES_NO_SPACE.match(line))
 
 
 class Spelling:
