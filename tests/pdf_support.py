@@ -39,7 +39,9 @@ def _stream(content, entries=""):
     )
 
 
-def pdf(*pages, image=None, trailer="", font_entries="/Encoding /WinAnsiEncoding", page_entries=""):
+def pdf(
+    *pages, image=None, trailer="", font_entries="/Encoding /WinAnsiEncoding", page_entries="", catalog=""
+):
     """A page is a list of operators, or their bytes. /image is `image`: width, height and grey pixels."""
     fonts = " ".join(
         f"/{name} << /Type /Font /Subtype /Type1 /BaseFont /{base} {font_entries} >>"
@@ -48,7 +50,7 @@ def pdf(*pages, image=None, trailer="", font_entries="/Encoding /WinAnsiEncoding
     width, height, pixels = image or (1, 1, b"\x80")
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
     objects = [
-        b"<< /Type /Catalog /Pages 2 0 R >>",
+        f"<< /Type /Catalog /Pages 2 0 R {catalog} >>".encode(),
         f"<< /Type /Pages /Count {len(pages)} /Kids [{kids}] /MediaBox [0 0 612 792] "
         f"/Resources << /Font << {fonts} >> /XObject << /image 3 0 R >> >> >>".encode(),
         _stream(

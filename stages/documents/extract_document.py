@@ -24,6 +24,7 @@ from shardrun.api import (
 )
 
 from .extraction import Extraction, Settings
+from .markup import paragraph
 from .office import FORMATS
 from .reader_process import PDF, ReaderProcess
 from .tessdata import models_for
@@ -83,6 +84,9 @@ class extract_document(Step):
     edits = (
         Edit("extracted_text", "The text that was drawn from a file.", unit="files"),
         Edit("poor_ocr_lines", "Lines of scans below `min_line_confidence`."),
+        Edit(
+            "pdf_comments", "Comments on a PDF's pages. With this off, they follow the text.", unit="comments"
+        ),
     )
     labels = (
         Label("input", "A document's format, or 'text' if it passed through."),
@@ -124,10 +128,10 @@ class extract_document(Step):
         if data is None or kind not in self.extracts:
             return Finding(values, labels={"input": "text"})
         found = self._reader.read(data, kind)
+        if found.comments and "pdf_comments" in self.off:
+            found.text = "\n\n".join(filter(None, [found.text, *map(paragraph, found.comments)]))
+            found.comments = []
         values |= {rule.name: found.failure == rule.name for rule in _FAILURES} | _measures(found)
-        edits = {"extracted_text": (1, len(doc.text) - len(found.text) - found.poor_characters)}
-        if found.poor_lines:
-            edits["poor_ocr_lines"] = (found.poor_lines, found.poor_characters)
         unread = found.unread_scans + found.garbled_pages
         notes = {"pages": found.pages, "unread_pages": unread, "ocr_pages": found.ocr_pages}
         pages = {
@@ -139,7 +143,7 @@ class extract_document(Step):
         return Finding(
             values,
             text=found.text,
-            edits=edits,
+            edits=_edits(doc, found),
             labels={
                 "input": FORMATS.get(kind, "pdf"),
                 "pages": {how: count for how, count in pages.items() if count},
@@ -150,6 +154,17 @@ class extract_document(Step):
             detail={"cause": found.cause} if found.failure else None,
             extracted=True,
         )
+
+
+def _edits(doc: Doc, found: Extraction) -> dict[str, tuple[int, int]]:
+    """Each edit's count and the characters that it removed. What is left out counts as extracted first."""
+    left_out = {
+        "poor_ocr_lines": (found.poor_lines, found.poor_characters),
+        "pdf_comments": (len(found.comments), sum(map(len, found.comments))),
+    }
+    extracted = len(found.text) + sum(characters for _, characters in left_out.values())
+    edits = {name: counts for name, counts in left_out.items() if counts[0]}
+    return {"extracted_text": (1, len(doc.text) - extracted), **edits}
 
 
 def _confidence(found: Extraction) -> float | None:

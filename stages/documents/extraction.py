@@ -1,6 +1,6 @@
 """What the stage asks of the process that reads documents, and what it gets back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Failure = Literal["encrypted", "truncated", "damaged", "too_large", "too_slow", "extractor_failed"]
@@ -32,6 +32,7 @@ class Extraction:
     ocr_confidence_sum: float = 0  # over those characters, each from 0 to 1
     poor_lines: int = 0
     poor_characters: int = 0
+    comments: list[str] = field(default_factory=list)  # of a PDF; they are not in `text`
 
 
 class Unreadable(Exception):

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 import shardrun
-from pdf_support import PASSWORD, PROSE, WHOLE_PAGE_IMAGE, docx, odt, paragraph, pdf, scan, text, zipped
+from pdf_support import PASSWORD, PROSE, WHOLE_PAGE_IMAGE, docx, odt, paragraph, pdf, rule, scan, text, zipped
 from shardrun import Doc, UsageError
 from shardrun.api import payload
 from shardrun.stages import exact_dedup, extract_document, pii
@@ -44,7 +44,7 @@ def test_text_passes_through():
 
 def test_each_bad_file_costs_only_itself(extract):
     stage = extract_document(ocr=False, max_pages=3, max_memory_mb=512, page_seconds=1)
-    for content, rule in [
+    for content, cause in [
         (pdf(PAGE, trailer=PASSWORD), "encrypted"),
         (pdf(PAGE)[:-400], "truncated"),
         (b"%PDF-1.4\nnothing\n%%EOF", "damaged"),
@@ -56,7 +56,7 @@ def test_each_bad_file_costs_only_itself(extract):
         (pdf(paragraph(72, 200, PROSE.upper()), font_entries=NO_ENCODING), "broken_font_encoding"),
         (pdf(b"q Q " * 15_000_000), "too_slow"),
     ]:
-        assert extract(content, stage)[1] == rule
+        assert extract(content, stage)[1] == cause
         finding, failed = extract(pdf(PAGE), stage)
         assert (finding.text, failed) == (PROSE, None)
 
@@ -137,6 +137,63 @@ def test_poor_lines_are_counted_and_poor_scans_dropped(extract):
 def test_a_language_that_is_asked_for_must_be_there():
     with pytest.raises(UsageError, match=r"no model for 'klingon'|'ocr' extra"):
         extract_document(ocr_language="klingon").prepare()
+
+
+def annotated(operators, *annotations, catalog="/AcroForm << /Fields [] >>"):
+    """An annotation is its left, its top and its entries."""
+    entries = "".join(
+        f"<< /Type /Annot /Rect [{x} {778 - y} {x + 150} {792 - y}] /T (f{x}_{y}) {rest} >>"
+        for x, y, rest in annotations
+    )
+    return pdf(operators, page_entries=f"/Annots [{entries}]", catalog=catalog)
+
+
+TYPED, TICKED = "/Subtype /Widget /FT /Tx", "/Subtype /Widget /FT /Btn /AP << /N << /Yes 3 0 R >> >>"
+
+
+@pytest.mark.parametrize(
+    ("entries", "shown"),
+    [
+        (f"{TYPED} /V (Ada Lovelace)", "Ada Lovelace"),
+        (f"{TYPED} /V <FEFF{'Жанна 李'.encode('utf-16-be').hex()}>", "Жанна 李"),
+        (f"{TYPED} /Ff 4096 /V ({PROSE}\\r{PROSE})", f"{PROSE} {PROSE}"),
+        ("/Subtype /Widget /Parent << /T (name) /FT /Tx /V (Ada) >>", "Ada"),
+        ("/Subtype /Widget /FT /Ch /Ff 131072 /Opt [[(d) (Germany)] [(f) (France)]] /V (f)", "France"),
+        (f"{TICKED} /V /Yes /AS /Yes", "[x]"),
+        (f"{TICKED} /V /Off /AS /Off", "[ ]"),
+        ("/Subtype /FreeText /Contents (Ada)", "Ada"),
+        (TYPED, ""),
+        (f"{TYPED} /Ff 8192 /V (a password)", ""),
+        (f"{TYPED} /F 2 /V (hidden)", ""),
+        ("/Subtype /Link /Contents (a link's description)", ""),
+    ],
+)
+def test_a_field_s_value_stands_beside_its_label(extract, entries, shown):
+    content = annotated([text(72, 200, "Answer:"), text(72, 240, "Signed.")], (110, 190, entries))
+    finding, _ = extract(content)
+    assert finding.text == f"Answer: {shown}".strip() + "\n\nSigned."
+    assert list(finding.edits) == ["extracted_text"]
+
+
+def test_fields_of_a_page_that_was_copied_out_of_its_form(extract):
+    fields = (72, 200, f"{TYPED} /V (Ada)"), (72, 240, f"{TYPED} /Ff 8192 /V (a password)")
+    assert extract(annotated([], *fields, catalog=""))[0].text == "Ada"
+
+
+def test_a_form_s_boxes_are_not_taken_for_a_chart(extract):
+    heights = range(200, 440, 20)
+    boxes = [rule(72, y, 222, y) for y in (*heights, 440)] + [rule(x, 200, x, 440) for x in (72, 222)]
+    content = annotated(boxes, *((72, y + 3, f"{TYPED} /V ({y})") for y in heights))
+    assert extract(content)[0].text.split() == list(map(str, heights))
+
+
+def test_comments_are_counted_or_kept(extract):
+    comment = "/Contents (Is this so?)"
+    content = annotated(PAGE, (9, 9, f"/Subtype /Text {comment}"), (9, 9, f"/Subtype /Popup {comment}"))
+    finding, _ = extract(content)
+    assert (finding.text, finding.edits["pdf_comments"]) == (PROSE, (1, 11))
+    finding, _ = extract(content, extract_document(ocr=False, off=["pdf_comments"]))
+    assert finding.text == f"{PROSE}\n\nIs this so?"
 
 
 def test_office_files(extract):

@@ -14,7 +14,7 @@ from pdf_support import FONTS, PROSE, WHOLE_PAGE_IMAGE, lines, paragraph, pdf, r
 from shardrun.stages.documents.extraction import Settings
 from shardrun.stages.documents.pdf.hyphens import Spelling, join_lines
 from shardrun.stages.documents.pdf.layout import to_markdown
-from shardrun.stages.documents.pdf.page import Box, Page, style_of
+from shardrun.stages.documents.pdf.page import Box, UprightPage, style_of
 from shardrun.stages.documents.pdf.reader import read_pdf
 from shardrun.stages.documents.pdf.vertical import with_columns_turned
 from shardrun.stages.documents.pdf.words import Word, build_lines, flatten_formulas
@@ -382,7 +382,7 @@ def test_no_word_is_lost_or_doubled(places, ruled):
         Word(name, 45 * column, 45 * column + (42 if row % 3 else 20), 200 + 13 * row, 10, style_of("Arial"))
         for name, (column, row) in zip(names, places, strict=True)
     ]
-    page = Page(0, Box(0, 0, 612, 792), build_lines(words))
+    page = UprightPage(0, Box(0, 0, 612, 792), build_lines(words))
     if ruled:
         page.horizontals = [Box(0, y, 540, y) for y in range(190, 540, 39)]
         page.verticals = [Box(x, 190, x, 502) for x in (0, 134, 269, 540)]

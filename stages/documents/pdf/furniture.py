@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from .page import Page, group_rows
+from .page import UprightPage, group_rows
 from .typography import CAPTION, Typography
 from .words import Line
 
@@ -20,7 +20,7 @@ _EDGE_NUMBER = re.compile(r"^\d{1,4}\b|\b\d{1,4}(?=(?: of \d+)?$)")
 class _Row(NamedTuple):
     """Lines side by side in a margin."""
 
-    page: Page
+    page: UprightPage
     lines: list[Line]
     offset: float  # from the top edge, or negative from the bottom edge
     letters: str
@@ -28,7 +28,7 @@ class _Row(NamedTuple):
     set_apart: bool  # from the next row toward the middle
 
 
-def remove_furniture(pages: list[Page], typography: Typography) -> None:
+def remove_furniture(pages: list[UprightPage], typography: Typography) -> None:
     _remove_numbers_beside_text(pages)
     for page in pages:
         _remove_line_numbers(page)
@@ -45,9 +45,9 @@ def remove_furniture(pages: list[Page], typography: Typography) -> None:
         page.lines = [line for line in page.lines if line not in unwanted]
 
 
-def _remove_numbers_beside_text(pages: list[Page]) -> None:
+def _remove_numbers_beside_text(pages: list[UprightPage]) -> None:
     """Remove the page numbers that stand in a side margin."""
-    by_start: defaultdict[tuple[int, int], list[tuple[Page, Line]]] = defaultdict(list)
+    by_start: defaultdict[tuple[int, int], list[tuple[UprightPage, Line]]] = defaultdict(list)
     for page in pages:
         side = MARGIN * (page.box.right - page.box.left)
         for line in page.lines:
@@ -60,7 +60,7 @@ def _remove_numbers_beside_text(pages: list[Page]) -> None:
                 page.lines.remove(line)
 
 
-def _remove_line_numbers(page: Page) -> None:
+def _remove_line_numbers(page: UprightPage) -> None:
     """Remove the line numbers beside a manuscript's prose. The numbers of a table's rows stay."""
     columns: defaultdict[int, list[Line]] = defaultdict(list)
     for line in page.lines:
@@ -82,7 +82,7 @@ def _is_outside(number: Line, line: Line) -> bool:
     return number.right < line.left or number.left > line.right
 
 
-def _margin_rows(page: Page) -> Iterator[_Row]:
+def _margin_rows(page: UprightPage) -> Iterator[_Row]:
     box = page.box
     margin = MARGIN * (box.bottom - box.top)
     top, bottom = box.top + margin + 40, box.bottom - margin - 40  # with room for the next row inward
@@ -99,7 +99,7 @@ def _margin_rows(page: Page) -> Iterator[_Row]:
             yield outer
 
 
-def _is_in_grid(row: list[Line], page: Page, edge: float, margin: float) -> bool:
+def _is_in_grid(row: list[Line], page: UprightPage, edge: float, margin: float) -> bool:
     """Whether a rule runs between a row's lines and on into the page's body, as in a table's header."""
     return len(row) > 1 and any(
         row[0].right <= rule.left <= row[-1].left

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...text.scripts import UNSPACED_CHARS
 from .page import Block, Style
 from .typography import BULLET, LEADER, SECTION_NUMBER, Typography, is_entry, is_spread
 from .words import Line
 
 MAX_WORDS = 25
 _TWO_LETTERS = re.compile(r"[^\W\d_]{2}")
-_WORD = re.compile(r"[^\W\d_]{3}|[\u3040-\ud7af]")
+_WORD = re.compile(rf"[^\W\d_]{{3}}|(?=[^\W\d])[{UNSPACED_CHARS}]|[가-힣]")
 _FORMULA_OR_ADDRESS = re.compile(r"[=∑∫@]| \+ .* \+ |://")
 _SUBSECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.? +[^\W\d_]")
 

@@ -6,7 +6,7 @@ from .continued_tables import join_continued_tables
 from .furniture import remove_furniture
 from .headings import mark_headings
 from .markdown import render
-from .page import Block, Page
+from .page import Block, UprightPage
 from .paragraphs import join_across_regions, split_region
 from .regions import reading_order
 from .rules import join_horizontals, join_verticals
@@ -14,7 +14,7 @@ from .tables import take_aligned_tables, take_ruled_tables_and_figures
 from .typography import Typography
 
 
-def to_markdown(pages: list[Page], on_page: Callable[[], object] = lambda: None) -> str:
+def to_markdown(pages: list[UprightPage], on_page: Callable[[], object] = lambda: None) -> str:
     if not any(page.lines for page in pages):
         return ""
     typography = Typography(pages)

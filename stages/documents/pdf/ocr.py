@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pypdfium2
 
 from ..extraction import Extraction, Settings
-from .page import Box, Page, style_of
+from .page import Box, UprightPage, style_of
 from .words import Word, build_lines
 
 MAX_PIXELS = 40e6  # a larger page is rendered at a lower resolution
@@ -32,7 +32,7 @@ class _Line(NamedTuple):
     height: float
 
 
-def read_scan(page: pypdfium2.PdfPage, number: int, settings: Settings, found: Extraction) -> Page:
+def read_scan(page: pypdfium2.PdfPage, number: int, settings: Settings, found: Extraction) -> UprightPage:
     """Recognise a page, leave out its poor lines, and add its counts to `found`."""
     width, height = page.get_size()
     scale = min(
@@ -58,7 +58,7 @@ def read_scan(page: pypdfium2.PdfPage, number: int, settings: Settings, found: E
         else:
             found.poor_lines += 1
             found.poor_characters += length
-    return Page(
+    return UprightPage(
         number, Box(0, 0, width, height), build_lines(_levelled(kept, scale), gap=1.0) if kept else []
     )
 

@@ -89,8 +89,8 @@ _EDGES = attrgetter("left", "top", "right", "bottom")
 
 
 @dataclass(slots=True)
-class Page:
-    """The text of a page that runs in one direction, turned upright. Sideways text is a Page of its own."""
+class UprightPage:
+    """The text of a page that runs in one direction, turned upright. Sideways text gets another."""
 
     number: int
     box: Box
@@ -101,6 +101,7 @@ class Page:
     drawings: list[Box] = field(default_factory=list)  # clusters of curves and slanted lines
     images: list[Box] = field(default_factory=list)
     sideways: bool = False  # most of the page's text runs another way
+    is_form: bool = False  # it has filled fields
 
 
 Kind = Literal["paragraph", "heading", "item", "caption", "code", "table", "figure"]

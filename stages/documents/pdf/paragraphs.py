@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from .page import Block, Float, Kind, Page
+from .page import Block, Float, Kind, UprightPage
 from .typography import (
     BULLET,
     CAPTION,
@@ -21,7 +21,7 @@ INDENT = 0.6  # ems
 MAX_SKIPPED = 40  # the floats and footnotes that may lie inside a paragraph
 
 
-def split_region(items: list[list[Line] | Float], page: Page, typography: Typography) -> list[Block]:
+def split_region(items: list[list[Line] | Float], page: UprightPage, typography: Typography) -> list[Block]:
     """Turn a region's rows and floats into blocks."""
     rows = [
         item if isinstance(item, Float) else item[0] if len(item) == 1 else _as_one(item) for item in items

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pypdfium2
 from pypdfium2 import raw
 
 from ..extraction import Extraction, Settings, Unreadable
+from .annotations import read_annotations, with_fields
 from .layout import to_markdown
 from .ocr import read_scan
-from .page import Box, Edges, Page
+from .page import Box, Edges, UprightPage
 from .pdfium_page import Graphics, Text, upright_box
 from .rules import drawn_underscores, without_typed_rules
 from .streams import has_corrupt_content
@@ -25,13 +26,15 @@ _END_MARK_WITHIN = 2048  # bytes of the file's end
 def read_pdf(data: bytes, settings: Settings, on_page: Callable[[], object]) -> Extraction:
     """Extract a PDF. `on_page` is called as the work on each page begins."""
     with closing(_open(data)) as document:
+        with suppress(pypdfium2.PdfiumError):
+            document.init_forms()
         found = Extraction(pages=len(document))
         if settings.max_pages is not None and found.pages > settings.max_pages:
             return found
         is_encrypted = raw.FPDF_GetSecurityHandlerRevision(document.raw) != -1
         if not is_encrypted and has_corrupt_content(data):
             raise Unreadable("damaged", "a page's compressed content is corrupt")
-        pages: list[Page] = []
+        pages: list[UprightPage] = []
         for number in range(found.pages):
             on_page()
             try:
@@ -62,7 +65,9 @@ def _ends_in_an_object(data: bytes) -> bool:
     return data.rfind(b" obj") > data.rfind(b"%%EOF")
 
 
-def _read_page(page: pypdfium2.PdfPage, number: int, settings: Settings, found: Extraction) -> Iterator[Page]:
+def _read_page(
+    page: pypdfium2.PdfPage, number: int, settings: Settings, found: Extraction
+) -> Iterator[UprightPage]:
     left, bottom, right, top = page.get_bbox()
     crop = Box(left, -top, right, -bottom)
     graphics = Graphics(page.raw)
@@ -72,7 +77,12 @@ def _read_page(page: pypdfium2.PdfPage, number: int, settings: Settings, found: 
     is_scan = text.characters < MIN_CHARACTERS and _covered(crop, graphics.images) > 0.5
     if is_scan and sum(len(word.text) for turned in text.invisible for word in turned) >= MIN_CHARACTERS:
         words, is_scan = text.invisible, False  # the scan's own text layer
-    pages = list(_by_direction(with_columns_turned(words), number, crop, graphics))
+    words = with_columns_turned(words)
+    fields, comments = read_annotations(page)
+    found.comments += comments
+    pages = list(_by_direction(with_fields(words, fields) if fields else words, number, crop, graphics))
+    for upright in pages:
+        upright.is_form = bool(fields)
     is_garbled = _is_garbled(text, pages)
     if settings.tessdata is not None and (is_scan or is_garbled):
         yield read_scan(page, number, settings, found)
@@ -94,7 +104,7 @@ def _covered(crop: Box, images: list[Edges]) -> float:
     return sum(inside) / max(crop.area, 1)
 
 
-def _is_garbled(text: Text, pages: list[Page]) -> bool:
+def _is_garbled(text: Text, pages: list[UprightPage]) -> bool:
     """Whether most of the page is in fonts that don't say which characters their glyphs are."""
     if text.characters < MIN_CHARACTERS:
         return False
@@ -105,12 +115,14 @@ def _is_garbled(text: Text, pages: list[Page]) -> bool:
     return len(_UNREADABLE.findall(joined)) > text.characters / 3
 
 
-def _by_direction(words: list[list[Word]], number: int, crop: Box, graphics: Graphics) -> Iterator[Page]:
-    """Yield a Page for each direction in which text runs, the commonest first."""
+def _by_direction(
+    words: list[list[Word]], number: int, crop: Box, graphics: Graphics
+) -> Iterator[UprightPage]:
+    """Yield an UprightPage for each direction in which text runs, the commonest first."""
     for rank, turn in enumerate(sorted(range(4), key=lambda turn: -len(words[turn]))):
         if not words[turn]:
             return
-        page = Page(number, Box(*upright_box(crop, turn)), [], sideways=rank > 0)
+        page = UprightPage(number, Box(*upright_box(crop, turn)), [], sideways=rank > 0)
         for edges in graphics.rules:
             left, top, right, bottom = upright_box(edges, turn)
             if right - left > bottom - top:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from .page import Box, Float, Page
+from .page import Box, Float, UprightPage
 from .words import Line
 
 Item = Line | Float
@@ -23,7 +23,7 @@ class _Cut(NamedTuple):
     end: int
 
 
-def reading_order(page: Page, floats: list[Float]) -> Iterator[list[Item]]:
+def reading_order(page: UprightPage, floats: list[Float]) -> Iterator[list[Item]]:
     """Yield each region's items. The tallest gutter is cut first, and then what lies around it."""
     items: list[Item] = [*page.lines, *floats]
     items.sort(key=attrgetter("top"))
@@ -65,7 +65,7 @@ def _cuts(items: list[Item], rules: list[Box]) -> Iterator[_Cut]:
                 start = at + crosses
 
 
-def _splits_listing(cut: _Cut, items: list[Item], page: Page) -> bool:
+def _splits_listing(cut: _Cut, items: list[Item], page: UprightPage) -> bool:
     """Whether a gutter is only a gap in fixed-width text. The one in the page's middle is a true gutter."""
     if 0.48 < (cut.x - page.box.left) / (page.box.right - page.box.left) < 0.55:
         return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from .cells import NUMBER, read_cells
-from .page import Block, Box, Float, Page, group_rows
+from .page import Block, Box, Float, UprightPage, group_rows
 from .rules import Grid, grids, join_horizontals, stacks
 from .tex_fonts import LARGE_SYMBOLS
 from .typography import BULLET, CAPTION, ENUMERATOR, FORMULA_NUMBER, LEADER, Typography
@@ -18,7 +18,7 @@ _FORMULA = re.compile(r"[=∑∫∏√∂\ufffd]|^[.−]$")
 _PANEL = re.compile(r"\([a-z]\)")  # the label of one of several tables under a caption
 
 
-def take_ruled_tables_and_figures(page: Page, typography: Typography) -> list[Float]:
+def take_ruled_tables_and_figures(page: UprightPage, typography: Typography) -> list[Float]:
     """Move the lines of the tables that have rules, and the labels of figures, out of the page."""
     floats: list[Float] = []
     if len(page.horizontals) + len(page.verticals) > MAX_RULES:
@@ -39,13 +39,13 @@ def take_ruled_tables_and_figures(page: Page, typography: Typography) -> list[Fl
     return floats
 
 
-def _take(page: Page, lines: list[Line], block: Block, floats: list[Float]) -> None:
+def _take(page: UprightPage, lines: list[Line], block: Block, floats: list[Float]) -> None:
     taken = set(lines)
     page.lines = [line for line in page.lines if line not in taken]
     floats.append(Float(*Box.around(lines), block))
 
 
-def _take_grid(page: Page, grid: Grid, floats: list[Float]) -> bool:
+def _take_grid(page: UprightPage, grid: Grid, floats: list[Float]) -> bool:
     box = grid.box
     inner = [rule for rule in grid.verticals if box.left + 5 < rule.left < box.right - 5]
     if not inner or len(grid.horizontals) < 2:
@@ -60,12 +60,12 @@ def _take_grid(page: Page, grid: Grid, floats: list[Float]) -> bool:
     return _take_table(page, Box(box.left, top, box.right, bottom), floats, inner)
 
 
-def _is_running_text(page: Page, box: Box) -> bool:
+def _is_running_text(page: UprightPage, box: Box) -> bool:
     lines = box.contents(page.lines)
     return all(len(row) == 1 for row in group_rows(lines)) or any(CAPTION.match(line.text) for line in lines)
 
 
-def _take_table(page: Page, box: Box, floats: list[Float], verticals: list[Box] | None = None) -> bool:
+def _take_table(page: UprightPage, box: Box, floats: list[Float], verticals: list[Box] | None = None) -> bool:
     lines = box.contents(page.lines)
     if len(lines) < 3:
         return False
@@ -79,7 +79,7 @@ def _take_table(page: Page, box: Box, floats: list[Float], verticals: list[Box] 
     return True
 
 
-def _rules_in(page: Page, box: Box) -> list[Box]:
+def _rules_in(page: UprightPage, box: Box) -> list[Box]:
     rules = box.contents(page.horizontals)
     if len(rules) <= 3:  # rows may be told apart by their shading instead
         shades = box.contents(page.shades)
@@ -87,7 +87,9 @@ def _rules_in(page: Page, box: Box) -> list[Box]:
     return join_horizontals(rules)
 
 
-def _take_figure(page: Page, box: Box, floats: list[Float], typography: Typography) -> None:
+def _take_figure(page: UprightPage, box: Box, floats: list[Float], typography: Typography) -> None:
+    if page.is_form:
+        return  # its boxes look like a chart, whose numbers are left out
     if box.area > 0.7 * page.box.area or min(box.right - box.left, box.bottom - box.top) < 40:
         return
     inside = set(box.contents(page.lines))
@@ -101,7 +103,7 @@ def _take_figure(page: Page, box: Box, floats: list[Float], typography: Typograp
         _take(page, lines, Block("figure", lines), floats)
 
 
-def _tabular_stretches(page: Page, stack: list[Box], typography: Typography) -> Iterator[Box]:
+def _tabular_stretches(page: UprightPage, stack: list[Box], typography: Typography) -> Iterator[Box]:
     """The runs of strips, between rules of one width, that hold cells and no caption or prose."""
     left, right = stack[0].left - 4, stack[0].right + 4
     heights = [rule.top for rule in stack]
@@ -166,7 +168,9 @@ def _has_cells(row: Row) -> bool:
     return len(row) > 1 and any(len(line.words) <= 5 for line in row)
 
 
-def take_aligned_tables(region: list[Line | Float], page: Page, typography: Typography) -> list[Row | Float]:
+def take_aligned_tables(
+    region: list[Line | Float], page: UprightPage, typography: Typography
+) -> list[Row | Float]:
     """A region's rows from the top down, with each run of aligned rows made a table."""
     rows = group_rows([item for item in region if isinstance(item, Line)])
     items: list[Row | Float] = [item for item in region if isinstance(item, Float)]

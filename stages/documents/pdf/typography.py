@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from .page import Page, Style
+from .page import Style, UprightPage
 from .words import Line
 
 _BULLETS = "•◦▪▫■□●○◆◇‣⁃∙·▶►▸➢➤✓✔❖"
@@ -49,7 +49,7 @@ def same_size(first: float, second: float) -> bool:
 class Typography:
     """The size and style of the body text, and the usual line spacing at each size."""
 
-    def __init__(self, pages: list[Page]) -> None:
+    def __init__(self, pages: list[UprightPage]) -> None:
         lengths: defaultdict[tuple[int, Style], int] = defaultdict(int)  # by tenths of a point
         pitches: defaultdict[int, Counter[float]] = defaultdict(Counter)
         for page in pages:
