@@ -58,13 +58,13 @@ def test_the_default_recipe_on_pages(records, tmp_path, monkeypatch):
 
 def test_minhash_survivors(records, tmp_path):
     shard = write_shard(tmp_path / "a.jsonl", records)
-    assert result(shard, tmp_path / "out", stages=[minhash_dedup()]) == (238, "05a7300e322c4956")
+    assert result(shard, tmp_path / "out", stages=[minhash_dedup()]) == (244, "1d38e18fcfcfcb22")
 
 
 def test_minhash_keys(records):
     texts = [record["text"] for record in records]
     assert (
-        digest(minhash_dedup().sign(doc).keys for doc in docs(*texts, " ".join(texts))) == "5e162a80ef2bf5ef"
+        digest(minhash_dedup().sign(doc).keys for doc in docs(*texts, " ".join(texts))) == "cfd9dda53df4c5ce"
     )
 
 

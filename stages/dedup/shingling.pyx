@@ -4,23 +4,11 @@
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND
-from libc.stdint cimport UINT32_MAX, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..text.normal_forms import normalized
 from .word_chars import describe
-
-cdef extern from *:
-    """
-    /* A function with this return type is also compiled for AVX2, and the loader picks the version.
-       x86-64's baseline has no vector instruction for a 32-bit product or minimum. */
-    #if defined(__x86_64__) && defined(__GLIBC__) && __has_attribute(target_clones)
-    #define void_with_avx2_clone __attribute__((target_clones("avx2", "default"))) void
-    #else
-    #define void_with_avx2_clone void
-    #endif
-    """
-    ctypedef void void_with_avx2_clone
 
 ctypedef fused unit:
     uint8_t
@@ -29,14 +17,12 @@ ctypedef fused unit:
 
 include "word_chars.pxi"
 
-cdef enum:
-    BLOCK = 1024  # shingles at a time, to stay in the first-level cache
-
 cdef struct Char:
     uint64_t factor  # with `term`: what its case-folded form does to a word's hash
     uint64_t term
     uint8_t kind
     uint8_t may_compose
+    uint8_t is_usual  # a GAP or a LETTER that NFC leaves alone
 
 cdef uint64_t STEP = 0x9E3779B97F4A7C15
 cdef Char* chars = <Char*>allocate(0x110000, sizeof(Char))  # only the pages that are used take memory
@@ -62,37 +48,44 @@ cdef int look_up_char(uint32_t code) except -1:
     for char in folded:
         factor *= STEP
         term = term * STEP + mix(STEP + <uint64_t>ord(char))
-    chars[code] = Char(factor, term, kind, may_compose)
+    if kind == GAP:  # so that the next word starts from nothing
+        factor = term = 0
+    chars[code] = Char(factor, term, kind, may_compose, kind <= LETTER and not may_compose)
     return 0
 
 
 cdef Py_ssize_t hash_words(const unit* text, Py_ssize_t length, uint64_t* words, bint* may_compose) except -1:
     """Write a hash of each word to `words`, and return how many there are."""
-    cdef Py_ssize_t at, count = 0
-    cdef uint64_t word = 0, goes_on
+    cdef Py_ssize_t at = 0, count = 0
+    cdef uint64_t word = 0
     cdef int within = GAP
-    cdef uint8_t any_may_compose = 0
-    cdef Char* char_
-    for at in range(length):
-        char_ = &chars[text[at]]
+    cdef const Char* table = chars
+    cdef const Char* char_
+    may_compose[0] = False
+    while at < length:
+        if within != ALONE:
+            # The usual characters take no branch, as the ends of words can't be predicted.
+            while at < length and (char_ := &table[text[at]]).is_usual:
+                words[count] = word
+                count += within > char_.kind
+                word = word * char_.factor + char_.term
+                within = char_.kind
+                at += 1
+            if at == length:
+                break
+        char_ = &table[text[at]]
         if char_.kind == UNKNOWN:
             look_up_char(text[at])
-        any_may_compose |= char_.may_compose
-        if char_.kind <= LETTER:  # the usual case has no branch, as the ends of words can't be predicted
-            goes_on = (char_.kind == LETTER) & (within == LETTER)
-            words[count] = word
-            count += (within != GAP) - goes_on
-            word = word * (char_.factor & -goes_on) + char_.term
-            within = char_.kind
-        elif char_.kind == MARK and within != GAP:
+        may_compose[0] |= char_.may_compose
+        if (char_.kind == MARK and within != GAP) or char_.kind == within == LETTER:
             word = word * char_.factor + char_.term
         elif char_.kind != INVISIBLE:
             words[count] = word
             count += within != GAP
             word = char_.term
             within = LETTER if char_.kind == MARK else char_.kind
+        at += 1
     words[count] = word
-    may_compose[0] = any_may_compose
     return count + (within != GAP)
 
 
@@ -156,40 +149,33 @@ cdef inline uint64_t hash_at(const char* hashes, Py_ssize_t at) noexcept:
     return value
 
 
-cdef void_with_avx2_clone update_four_minima(
-    const uint32_t* values, Py_ssize_t count, uint64_t number, uint32_t* lowest
-) noexcept:
-    """Lower `lowest` to the least of the values under each of four permutations.
+cdef void find_minima(const char* hashes, Py_ssize_t count, uint64_t* lowest, uint64_t size) noexcept:
+    """Fill `size` bins, each with a value on which two sets agree with the chance of their similarity.
 
-    A permutation multiplies by an odd number, which will do for values that are well mixed.
+    This is Dahlgaard, Knudsen and Thorup's fast similarity sketching. In each round every shingle falls into one
+    bin, and a bin keeps the least value of its earliest round. So a long text takes one round, and not `size`.
     """
-    cdef uint64_t one = mix(STEP * (number + 1)), other = mix(STEP * (number + 2))
-    cdef uint32_t a = <uint32_t>one | 1, b = one >> 32 | 1, c = <uint32_t>other | 1, d = other >> 32 | 1
-    cdef uint32_t low_a = lowest[0], low_b = lowest[1], low_c = lowest[2], low_d = lowest[3]
+    cdef uint64_t round_, value, bin_, empty = size
     cdef Py_ssize_t at
-    for at in range(count):  # the compiler vectorises this
-        low_a = min(low_a, <uint32_t>(a * values[at]))
-        low_b = min(low_b, <uint32_t>(b * values[at]))
-        low_c = min(low_c, <uint32_t>(c * values[at]))
-        low_d = min(low_d, <uint32_t>(d * values[at]))
-    lowest[0], lowest[1], lowest[2], lowest[3] = low_a, low_b, low_c, low_d
+    for bin_ in range(size):
+        lowest[bin_] = UINT64_MAX
+    for round_ in range(2 * size):
+        for at in range(count):
+            value = mix(hash_at(hashes, at) + round_ * STEP) if round_ else hash_at(hashes, at)
+            bin_ = (value >> 32) * size >> 32 if round_ < size else round_ - size  # so that none stays empty
+            empty -= lowest[bin_] == UINT64_MAX
+            lowest[bin_] = min(lowest[bin_], round_ << 32 | <uint32_t>value)
+        if not empty:
+            return
 
 
 def band_keys(bytes hashes not None, uint16_t bands, uint16_t rows):
     """16 bytes for each band: a hash of its number and its rows' lowest values."""
-    cdef Py_ssize_t total = len(hashes) // 8, wanted = <Py_ssize_t>bands * rows, start, count, at, band
+    cdef Py_ssize_t size = <Py_ssize_t>bands * rows, at, band
     keys = PyBytes_FromStringAndSize(NULL, 16 * <Py_ssize_t>bands)
-    cdef uint32_t* lowest = <uint32_t*>allocate(wanted + 4, 4)
-    cdef uint32_t values[BLOCK]
+    cdef uint64_t* lowest = <uint64_t*>allocate(size, 8)
     cdef uint64_t key[2]
-    for at in range(wanted + 4):
-        lowest[at] = UINT32_MAX
-    for start in range(0, total, BLOCK):
-        count = min(total - start, <Py_ssize_t>BLOCK)
-        for at in range(count):
-            values[at] = <uint32_t>hash_at(hashes, start + at)
-        for at in range(0, wanted, 4):
-            update_four_minima(values, count, at, lowest + at)
+    find_minima(hashes, len(hashes) // 8, lowest, size)
     for band in range(bands):
         key[0], key[1] = mix(STEP + band), mix(STEP - band - 1)
         for at in range(band * rows, (band + 1) * rows):

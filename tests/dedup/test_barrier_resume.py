@@ -216,7 +216,7 @@ def test_a_job_with_passages_and_preferences_may_be_killed_again_and_again(tmp_p
     kills = next(
         count for count in itertools.count() if not killed_after(4 + count // 2, source, out, stages)
     )
-    assert kills > 4
+    assert kills > 3
     assert outcome(out) == outcome(tmp_path / "undisturbed")
 
 

@@ -69,7 +69,7 @@ def test_a_long_run_of_marks_reaches_unicodedata_in_order(monkeypatch, fold_acce
 
 
 @pytest.mark.parametrize("shared", [0.5, 0.7, 0.9])
-@pytest.mark.parametrize("size", [40, 2400])
+@pytest.mark.parametrize("size", [20, 40, 2400])
 def test_bands_agree_as_often_as_minhash_predicts(shared, size):
     rng, agreed, trials = random.Random(0), 0, 400
     for _ in range(trials):
@@ -79,6 +79,13 @@ def test_bands_agree_as_often_as_minhash_predicts(shared, size):
         ]
         agreed += sum(pair[0][at : at + 16] == pair[1][at : at + 16] for at in range(0, 21 * 16, 16))
     assert agreed / (21 * trials) == pytest.approx(shared**3, abs=0.02)
+
+
+@given(st.sets(st.binary(min_size=8, max_size=8), min_size=1), st.randoms(), st.sampled_from([1, 8, 50]))
+def test_bands_depend_only_on_the_set_of_shingles(hashes, rng, rows):
+    repeated = [*hashes, *rng.choices(sorted(hashes), k=20)]
+    rng.shuffle(repeated)
+    assert band_keys(b"".join(repeated), 14, rows) == band_keys(b"".join(hashes), 14, rows)
 
 
 @given(st.lists(st.tuples(st.integers(0, 15), st.integers(0, 15))))
