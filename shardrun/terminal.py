@@ -19,7 +19,7 @@ def one_line(text: str) -> str:
 def tell(message: str) -> None:
     """Print a notice on stderr, above the progress bar if there is one. No job ends for want of a reader."""
     with contextlib.suppress(BrokenPipeError):
-        if bars := sys.modules.get("tqdm"):
+        if (bars := sys.modules.get("tqdm")) and sys.stderr and sys.stderr.isatty():
             bars.tqdm.write(printable(message), file=sys.stderr)
         else:
             print(printable(message), file=sys.stderr, flush=True)

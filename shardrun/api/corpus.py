@@ -23,9 +23,10 @@ from shardrun.api.doc import Doc, TrackedDoc, lookup
 from shardrun.api.errors import UsageError
 from shardrun.api.options import Field, File, option
 from shardrun.api.rules import Finding, Label
+from shardrun.api.shared_keys import KEY_BYTES as KEY_BYTES
+from shardrun.api.shared_keys import linked_groups, recurring
 from shardrun.api.step import Step
 
-KEY_BYTES = 16
 INPUT_FOLDER = "input_folder"  # for `within`, in place of a field
 LARGEST_CLUSTERS = 20
 CLUSTER_SIZE = "cluster_size"  # the annotation
@@ -107,9 +108,12 @@ class CorpusStep(Step):
     def read_ahead(self) -> int:
         return 1 if self._verdict_on else sys.maxsize
 
+    def measure(self, doc: Doc) -> Finding:
+        return self._finding(doc, self._verdict_on(doc)) if self._verdict_on else super().measure(doc)
+
     def measure_batch(self, docs: Sequence[Doc]) -> Sequence[Finding]:
         if self._verdict_on:
-            return [self._finding(doc, self._verdict_on(doc)) for doc in docs]
+            return list(map(self.measure, docs))
         return list(map(self._finding, docs, self.verdicts_on(docs, self.read_reference)))
 
     def verdicts_on(self, docs: Sequence[Doc], read: Callable[[str], Iterable[Doc]]) -> list[Any]:
@@ -154,10 +158,10 @@ class RepeatStep(CorpusStep):
 
     def _verdicts(self, signed: Sequence[tuple[Survivor, Signature]], winners: int) -> list[Any]:
         least, keeps_first = self.min_copies, self.keeps_first
-        recurring = _recurring([signature for _, signature in signed], least)
-        copies = Counter(key for own in recurring for key in own.values())
+        shared = recurring([signature.keys for _, signature in signed], least)
+        copies = Counter(key for own in shared for key in own.values())
         seen, verdicts = set(), []
-        for own in recurring:
+        for own in shared:
             repeats = []
             for place, key in own.items():
                 if copies[key] >= least and (key in seen or not keeps_first):
@@ -278,13 +282,13 @@ class ClusterStep(CorpusStep):
 
     def _verdicts(self, signed: Sequence[tuple[Survivor, Signature]], winners: int) -> list[Any]:
         signatures = [signature for _, signature in signed]
-        keys = [list(own.values()) for own in _recurring(signatures, 2)]
+        keys = [list(own.values()) for own in recurring([one.keys for one in signatures], 2)]
         verdicts: list[Any] = [None] * len(signed)
 
         def similarity_of(number: int, other: int) -> float:
             return self.similarity(signatures[number].features, signatures[other].features)
 
-        for numbers in _linked(keys):
+        for numbers in linked_groups(keys):
             linked = self.by_preference(
                 [(at, keys[at]) for at in numbers], lambda at: signatures[at].rank, winners
             )
@@ -326,42 +330,3 @@ def _salted(keys: bytes, group: Any) -> bytes:
     """Keys that match only those of the same group. The second half of each stays as it was."""
     salt = xxh3_64_digest(json.dumps(group, sort_keys=True, default=str).encode()).ljust(KEY_BYTES, b"\0")
     return (int.from_bytes(keys) ^ int.from_bytes(salt * (len(keys) // KEY_BYTES))).to_bytes(len(keys))
-
-
-def _recurring(signatures: Sequence[Signature], copies: int) -> list[dict[int, bytes]]:
-    """Each signature's keys, by place, less most of those that don't occur `copies` times in all."""
-    import numpy as np  # it is slow to import, and most stages don't need it
-
-    keys = np.frombuffer(b"".join(signature.keys for signature in signatures), f"V{KEY_BYTES}")
-    halves = keys.view(np.uint64)[::2]
-    ordered = np.sort(halves)
-    lowest = ordered[: max(0, len(ordered) - copies + 1)]
-    may_recur = np.zeros(8 * len(keys) + 1, bool)  # a hash table with no check for collisions
-    may_recur[lowest[lowest == ordered[copies - 1 :]] % len(may_recur)] = True
-    chosen = np.flatnonzero(may_recur[halves % len(may_recur)])
-
-    starts = np.cumsum([0, *(len(signature.keys) // KEY_BYTES for signature in signatures)])
-    owners = np.searchsorted(starts, chosen, "right") - 1
-    found: list[dict[int, bytes]] = [{} for _ in signatures]
-    for owner, place, key in zip(
-        owners.tolist(), (chosen - starts[owners]).tolist(), keys[chosen].tolist(), strict=True
-    ):
-        found[owner][place] = key
-    return found
-
-
-def _linked(keys: Sequence[Sequence[bytes]]) -> Iterator[list[int]]:
-    """The groups of documents that chains of shared keys link."""
-    holders = defaultdict(list)
-    for number, own in enumerate(keys):
-        for key in own:
-            holders[key].append(number)
-    for start in (number for number, own in enumerate(keys) if own):
-        group, unvisited = {start}, [start]
-        while unvisited:
-            for key in keys[unvisited.pop()]:
-                new = set(holders.pop(key, ())) - group
-                group |= new
-                unvisited += new
-        if len(group) > 1:
-            yield sorted(group)

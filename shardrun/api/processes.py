@@ -27,9 +27,15 @@ def how_it_ended(status: int) -> str:
     return signal.strsignal(-status) or "a signal" if status < 0 else f"exit status {status}"
 
 
-def tune_memory() -> None:
-    gc.freeze()  # or each full collection would visit, and so copy, all that was inherited
+def collect_seldom() -> None:
+    """Have the garbage collector run seldom, and pass over all that exists now. A fork would copy that."""
+    gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
+
+
+def tune_memory() -> None:
+    collect_seldom()
     # Or glibc gives each part's buffers back to the kernel, which has to clear them again for the next.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)

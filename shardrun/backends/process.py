@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import multiprocess
-import tqdm
 
 from shardrun.api.models.client import ModelServer
 from shardrun.api.processes import die_with_parent, how_it_ended, tune_memory
@@ -51,7 +50,9 @@ def _run(worker: Worker, task: Task, pipe: Any, is_last: bool) -> None:
 
 def _load_to_fork(worker: Worker) -> bool:
     """Load the stages, and return whether a fork could use them. A fork loses threads."""
-    tqdm.tqdm.monitor_interval = 0  # or a library's progress bar would leave a thread behind
+    from tqdm import tqdm
+
+    tqdm.monitor_interval = 0  # or a library's progress bar would leave a thread behind
     try:
         worker.load(worker.job.chain)
         worker.tokenizer  # noqa: B018  (it is loaded on first use)

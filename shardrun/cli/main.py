@@ -11,6 +11,7 @@ import sys
 from typing import NoReturn
 
 from shardrun.api import UsageError
+from shardrun.api.processes import collect_seldom
 from shardrun.cli.streams import open_streams, silence
 from shardrun.storage.urls import without_credentials
 from shardrun.terminal import tell
@@ -80,13 +81,13 @@ def main() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a thread for each core on import
     open_streams(stop_with_reader=sys.argv[1:2] == ["inspect"])
     try:
-        gc.disable()  # imports make no garbage, so no collection need visit them, now or at exit
+        gc.disable()  # imports make no garbage, so no collection need visit them
         parser = command_parser(sys.argv[1:])
-        gc.freeze()
-        gc.enable()
+        collect_seldom()
         args = parser.parse_args(_with_values_joined(sys.argv[1:]) or ["--help"])
         status: int = args.main(args)
         sys.stdout.flush()
+        gc.freeze()  # or Python's exit would visit all that was imported since
         return status
     except UsageError as error:
         tell(without_credentials(f"shardrun: {error}"))

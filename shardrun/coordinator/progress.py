@@ -3,19 +3,16 @@
 import sys
 import time
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
-
-from tqdm import tqdm
 
 from shardrun.terminal import tell
 from shardrun.worker.heartbeat import Heartbeat
 
 _SECONDS_BETWEEN_LINES = 10
-_FORMAT = "{desc}: {percentage:3.0f}%BAR{n_fmt}B of {total_fmt}B, {rate_fmt}{postfix}, {remaining} left"
-
-
-class _Bar(tqdm):  # type: ignore[type-arg]
-    monitor_interval = 0  # no thread, since workers are forked
+_BAR_FORMAT = (
+    "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}B of {total_fmt}B, {rate_fmt}{postfix}, {remaining} left"
+)
 
 
 class Progress:
@@ -24,18 +21,7 @@ class Progress:
         self._phase, self._total, self._shown = phase, max(total_bytes, 1), shown
         self._finished = Heartbeat()
         self._start = self._last_line = time.monotonic()
-        self._bar: Any = None
-        if shown and sys.stderr and sys.stderr.isatty():
-            layout = _FORMAT.replace("BAR", "|{bar}| ")
-            self._bar = _Bar(
-                desc=phase,
-                total=self._total,
-                unit="B",
-                unit_scale=True,
-                smoothing=0,
-                dynamic_ncols=True,
-                bar_format=layout,
-            )
+        self._bar = _bar(phase, self._total) if shown and sys.stderr and sys.stderr.isatty() else None
 
     def add(self, finished: Heartbeat) -> None:
         self._finished = _sum([self._finished, finished])
@@ -51,22 +37,38 @@ class Progress:
             self._bar.set_postfix_str(documents)
         elif self._shown and (last or time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES):
             self._last_line = time.monotonic()
-            line = tqdm.format_meter(
-                done,
-                self._total,
-                self._last_line - self._start,
-                prefix=self._phase,
-                unit="B",
-                unit_scale=True,
-                postfix=documents,
-                bar_format=_FORMAT.replace("BAR", ", "),
-            )
-            tell(line)
+            tell(self._line(done, documents))
+
+    def _line(self, done: int, documents: str) -> str:
+        rate = done / max(self._last_line - self._start, 1e-6)
+        figures = [
+            f"{done / self._total:.0%} of {self._total / 1e6:,.1f} MB",
+            f"{rate / 1e6:,.1f} MB/s",
+            documents,
+        ]
+        if 0 < done < self._total:
+            figures.append(f"{timedelta(seconds=round(min((self._total - done) / rate, 1e9)))} left")
+        return f"{self._phase}: {', '.join(filter(None, figures))}"
 
     def close(self) -> None:
         self.show((), last=True)
         if self._bar is not None:
             self._bar.close()
+
+
+def _bar(phase: str, total: int) -> Any:
+    from tqdm import tqdm  # it is slow to import, and a log has no use for it
+
+    tqdm.monitor_interval = 0  # no thread, since workers are forked
+    return tqdm(
+        desc=phase,
+        total=total,
+        unit="B",
+        unit_scale=True,
+        smoothing=0,
+        dynamic_ncols=True,
+        bar_format=_BAR_FORMAT,
+    )
 
 
 def _sum(heartbeats: list[Heartbeat]) -> Heartbeat:

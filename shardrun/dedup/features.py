@@ -19,10 +19,11 @@ from shardrun.dedup import table
 from shardrun.dedup.corpus import Corpus, Member
 from shardrun.dedup.references import Reference
 from shardrun.dedup.segment import DedupSegmentTask, read_again
-from shardrun.dedup.signatures import KEY, LINE, text_check
+from shardrun.dedup.signatures import KEY, LINE
 from shardrun.dedup.table import Rows, Table, TableWriter, in_batches, is_among, one_by_one
 from shardrun.dedup.task import Context
 from shardrun.formats.readers.registry import open_reader
+from shardrun.formats.text_hash import text_hash
 from shardrun.storage.archive import ArchiveReader, CorruptFile, is_whole
 
 _DOC = np.dtype([("key", "<u8"), ("offset", "<u8")])  # by a document's offset in the shard's signatures
@@ -92,7 +93,7 @@ def _from_documents(
     wanted = {(line, ordinal): (check, offset) for line, ordinal, check, offset in signed}
     for place, doc in read_again(context, task, set(wanted)):
         check, offset = wanted.pop(place)
-        if text_check(doc) != check:
+        if text_hash(doc.text) != check:
             raise CorruptFile(signatures)  # the earlier stages gave another text this time
         yield offset, Features.of(check, context.step.sign(doc))
     if wanted:
@@ -111,7 +112,7 @@ def _from_output(
     for offset, check in checks.items():
         unread[check].append(offset)
     for doc in _documents_in(output):
-        for offset in unread.pop(text_check(doc), ()):
+        for offset in unread.pop(text_hash(doc.text), ()):
             yield offset, Features.of(checks.pop(offset), context.step.sign(doc))
     if not checks:
         return

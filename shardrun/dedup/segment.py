@@ -17,13 +17,13 @@ from shardrun.dedup.signatures import (
     Places,
     SignedDoc,
     sorted_on_disk,
-    text_check,
     write_signatures,
 )
 from shardrun.dedup.spill import spill, unspill
 from shardrun.dedup.task import Context
 from shardrun.dedup.verdicts import with_verdicts
 from shardrun.formats.readers.base import Part, Shard
+from shardrun.formats.text_hash import text_hash
 from shardrun.job import Settings
 from shardrun.output.records import Lineage
 from shardrun.output.tally import StageTally
@@ -171,7 +171,7 @@ class SignatureSink(Sink):
                     raise ValueError(f"a signature's keys must be {KEY_BYTES} bytes each")
                 if place[0]:  # what a function makes before it has read anything has no place in the corpus
                     signed = SignedDoc.of(place, own_id(doc), signature).encode()
-                    self._entries.append((*place, text_check(doc), signature.keys, signed))
+                    self._entries.append((*place, text_hash(doc.text), signature.keys, signed))
         except (Exception, SystemExit) as error:
             raise StageError(self._stage.name, self.worker.heartbeat[LINE]) from error
         account.stage(self._stage.name).nanoseconds += time.perf_counter_ns() - start

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from shardrun.api.corpus import KEY_BYTES, Rank, Signature
 from shardrun.api.doc import TrackedDoc
@@ -23,6 +22,7 @@ from shardrun.storage.archive import ArchiveWriter
 from shardrun.storage.json_text import dumps_exactly, loads_exactly
 
 # "doc" is the offset of a document's blob, and "slot" the place of a key in its signature.
+# "check" is the hash of its text, which tells whether the earlier stages give that same text another time.
 KEY = np.dtype([("key", "<u8"), ("rest", "<u8"), ("doc", "<u8"), ("slot", "<u4")])
 LINE = np.dtype([("key", "<u8"), ("ordinal", "<u8"), ("check", "<u8"), ("doc", "<u8")])
 REMOVED = (1 << 32) - 1  # in place of a slot: this copy counts, but is in no output
@@ -84,11 +84,6 @@ class Places:
         page, at = self._taken[line // LINES_PER_PAGE], line % LINES_PER_PAGE
         page[at] += 1
         return line, page[at] - 1
-
-
-def text_check(doc: TrackedDoc) -> int:
-    """A hash that tells whether the stages before a barrier have given the text that was signed."""
-    return xxh3_64_intdigest(doc.text.encode("utf-8", "surrogatepass"))
 
 
 def write_signatures(archive: ArchiveWriter, batches: Iterable[list[Entry]]) -> None:

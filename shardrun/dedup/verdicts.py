@@ -9,8 +9,9 @@ import numpy as np
 from xxhash import xxh3_128
 
 from shardrun.api import ClusterStep, CorpusStep, Survivor
-from shardrun.dedup.signatures import LINE, LINES_PER_PAGE, Place, Places, text_check
+from shardrun.dedup.signatures import LINE, LINES_PER_PAGE, Place, Places
 from shardrun.dedup.table import Rows, Table, TableWriter, in_order, one_by_one
+from shardrun.formats.text_hash import text_hash
 from shardrun.storage.archive import ArchiveReader, ArchiveWriter, CorruptFile
 from shardrun.storage.json_text import dumps, loads
 
@@ -73,7 +74,7 @@ def with_verdicts(
     def verdict_on(doc: Any) -> Any:
         place = places.next_for(doc)
         checks, found = page(place[0] // LINES_PER_PAGE)
-        if place[0] and (place not in checks or (follows_stages and checks[place] != text_check(doc))):
+        if place[0] and (place not in checks or (follows_stages and checks[place] != text_hash(doc.text))):
             raise CorruptFile(signatures)  # this isn't the document that was signed
         if not isinstance(verdict := found.get(place), list):
             return verdict

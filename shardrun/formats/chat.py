@@ -9,7 +9,7 @@ from shardrun.api.doc import FieldPath, Turn
 
 KEY = "messages"
 SEPARATOR = "\n\n"
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # in Chinese and Japanese, each character
+_WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"  # in Chinese and Japanese, each character
 
 
 def take_turns(messages: Any, path: FieldPath) -> tuple[Any, list[Turn]]:
@@ -77,7 +77,7 @@ def _owners_of_changed(old: list[_Line], new: list[_Line], owner: int) -> Iterat
     """A changed line goes to the turn that it has most words in common with, and else by its place."""
     words: dict[int, set[str]] = {}
     for line in old:
-        words.setdefault(line.turn, set()).update(_WORD.findall(line.text))
+        words.setdefault(line.turn, set()).update(re.findall(_WORD, line.text))
     paragraphs = list(dict.fromkeys(line.paragraph for line in new))
     places = list({line.paragraph: line.turn for line in old}.values())
     if len(places) != len(paragraphs):
@@ -87,7 +87,7 @@ def _owners_of_changed(old: list[_Line], new: list[_Line], owner: int) -> Iterat
         for rank, paragraph in enumerate(paragraphs)
     }
     for line in new:
-        own, nearest = set(_WORD.findall(line.text)), by_place[line.paragraph]
+        own, nearest = set(re.findall(_WORD, line.text)), by_place[line.paragraph]
         fits = [
             (len(known & own), -abs(turn - nearest), turn) for turn, known in words.items() if turn >= owner
         ]

@@ -6,7 +6,7 @@ from libc.string cimport memchr
 import codecs
 import json
 
-import orjson
+import msgspec
 
 from shardrun.api.doc import HTML, History, Origin, Payload, TrackedDoc, default_id, with_text, with_values
 from shardrun.api.new_doc import new_doc
@@ -19,11 +19,10 @@ from shardrun.job import names_html
 from shardrun.storage.json_text import dumps_exactly, loads_exactly
 
 MAX_DEPTH = 128
-cdef Py_ssize_t _DIGITS_IN_64_BITS = 18
 cdef dict _JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 cdef tuple _BLANK = (codecs.BOM_UTF8, b"\x1a")  # DOS tools end a file with Ctrl-Z
 cdef object _ABSENT = object()
-cdef object _loads = orjson.loads
+cdef object _loads = msgspec.json.Decoder().decode  # unlike orjson, it keeps integers over 64 bits exact
 
 
 cdef class RecordParser:
@@ -63,14 +62,13 @@ cdef class RecordParser:
 
     cpdef parse(self, bytes raw, line):
         """The document of one JSON record, or else its rejection."""
-        depth, digits, keys = <tuple>extent(raw)
+        depth, _, keys = <tuple>extent(raw)
         if <Py_ssize_t>depth > MAX_DEPTH:
             return Rejected(line, "too_deep", f"it is nested over {MAX_DEPTH} levels deep")
-        if <Py_ssize_t>digits <= _DIGITS_IN_64_BITS:  # orjson would turn a longer integer into a float
-            try:
-                return self._of_json(_loads(raw), raw, keys, line)
-            except orjson.JSONDecodeError:
-                pass
+        try:
+            return self._of_json(_loads(raw), raw, keys, line)
+        except (msgspec.DecodeError, UnicodeDecodeError):  # it may yet be NaN, half a surrogate pair or a byte-order mark
+            pass
         raw = raw.removeprefix(codecs.BOM_UTF8).lstrip()  # on any line, since files get joined with `cat`
         try:
             doc = self._of_json(loads_exactly(raw), raw, keys, line)

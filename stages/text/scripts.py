@@ -1,7 +1,7 @@
 """Writing systems, by their ISO 15924 codes: which one a text is in, and which have no spaces."""
 
+import bisect
 import functools
-import re
 import unicodedata
 from collections import Counter
 
@@ -29,7 +29,8 @@ _UNSPACED_RANGES = {
 }
 UNSPACED = frozenset((*_UNSPACED_RANGES, JAPANESE))
 UNSPACED_CHARS = "".join(_UNSPACED_RANGES.values())  # for a regular expression's character class
-_UNSPACED_CHAR = re.compile(f"[{UNSPACED_CHARS}]")
+# Where each range starts, and the code after its end. The class itself takes milliseconds to compile.
+_UNSPACED_BOUNDS = sorted([*map(ord, UNSPACED_CHARS[::3]), *(ord(last) + 1 for last in UNSPACED_CHARS[2::3])])
 
 # By the start of a letter's name in Unicode.
 _NAMES: dict[str, str | tuple[str, ...]] = {
@@ -90,7 +91,7 @@ _MIN_KANA_SHARE = 0.05
 
 def is_unspaced(char: str) -> bool:
     """Whether a character belongs to a script without spaces between words."""
-    return _UNSPACED_CHAR.match(char) is not None
+    return bisect.bisect_right(_UNSPACED_BOUNDS, ord(char)) % 2 == 1
 
 
 @functools.lru_cache(maxsize=1 << 14)
