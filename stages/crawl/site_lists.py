@@ -16,12 +16,11 @@ import xxhash
 from shardrun.api import UsageError, split_url, suggest
 from shardrun.api.compression import decompressed
 from shardrun.api.errors import DamagedInput
-from shardrun.api.files import cache_folder, read_cached
 
-from ..text.list_files import as_text, cache_index, plain_name, reading
+from ..text.cached_index import cached_index
+from ..text.list_files import as_text, plain_name, reading
 
 _CACHE_FORMAT = 1  # raise it when the same lists give other hashes
-_WORTH_CACHING = 20_000  # entries
 _BLOCK = 1 << 20
 _DEEPEST_PREFIX = 32
 
@@ -39,7 +38,11 @@ class SiteList:
     """The entries of these files, folders and archives. Test a host, or a key from `page_keys`, with `in`."""
 
     def __init__(self, paths: Sequence[Path], categories: Sequence[str] = ()) -> None:
-        self._hashes = _sorted_hashes(paths, categories).cast("Q")
+        files = [file for path in paths for file in files_of(path)]
+        names = [(file in paths, file.parts[-2:]) for file in files]  # they give the format and the category
+        settings = _CACHE_FORMAT, sorted(categories), names
+        index = cached_index("url-lists", settings, files, lambda: _sorted_hashes(paths, categories))
+        self._hashes = index.cast("Q")
 
     def __contains__(self, key: str) -> bool:
         wanted = _hash(key)
@@ -74,10 +77,6 @@ def _hash(key: str) -> int:
 
 def _sorted_hashes(paths: Sequence[Path], categories: Sequence[str]) -> memoryview:
     """The bytes of the index: a sorted 64-bit hash for each entry."""
-    cached = cache_folder() / "url-lists" / _fingerprint(paths, categories)
-    if index := read_cached(cached):
-        return index
-
     import numpy as np
 
     blocks = (
@@ -89,19 +88,7 @@ def _sorted_hashes(paths: Sequence[Path], categories: Sequence[str]) -> memoryvi
     if paths and not len(hashes):
         raise UsageError(f"There is no domain or URL in {', '.join(map(str, paths))}.")
     hashes.sort()
-    index = hashes.view(np.uint8).data
-    return index if len(hashes) < _WORTH_CACHING else cache_index(cached, index)
-
-
-def _fingerprint(paths: Sequence[Path], categories: Sequence[str]) -> str:
-    digest = xxhash.xxh3_128(repr((_CACHE_FORMAT, sorted(categories))).encode())
-    for path in paths:
-        for file in files_of(path):
-            with reading(file), file.open("rb") as content:
-                digest.update(repr((path.is_dir(), file.parts[-2:], file.stat().st_size)).encode())
-                while block := content.read(_BLOCK):
-                    digest.update(block)
-    return digest.hexdigest()
+    return hashes.view(np.uint8).data
 
 
 def _chosen_lists(paths: Sequence[Path], categories: Sequence[str]) -> Iterator[tuple[str, IO[str]]]:

@@ -1,4 +1,4 @@
-"""The index of the evaluation files. A large one is built once and cached, and all workers map that file."""
+"""The index of the evaluation files, and the search for their examples in a text."""
 
 import array
 import itertools
@@ -8,19 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-import xxhash
 
 from shardrun.api import UsageError, suggest
-from shardrun.api.files import cache_folder, read_cached
 
-from ..text.list_files import cache_index, reading
+from ..text.cached_index import cached_index
 from .evaluation_files import EvaluationFile
 from .run_index import RunIndex
 from .shingling import runs_of, shingles
 from .short_examples import SEED_WORDS, WORD_BYTES, ShortExample, short_form
 
 _CACHE_FORMAT = 3  # raise it when the same files give another index
-_WORTH_CACHING = 1 << 18  # bytes of index
 _TEMPLATE_EXAMPLES = 3  # a question that this many different examples of a file ask is an instruction
 
 
@@ -46,11 +43,8 @@ class EvaluationIndex:
     """The evaluation files' runs of words and short examples, ready to be searched for in a text."""
 
     def __init__(self, paths: Sequence[Path], matching: Matching) -> None:
-        cached = cache_folder() / "evaluation" / _fingerprint(paths, matching)
-        if not (content := read_cached(cached)):
-            content = memoryview(_build(paths, matching))
-            if len(content) >= _WORTH_CACHING:
-                content = cache_index(cached, content)
+        settings = _CACHE_FORMAT, matching, [path.suffixes for path in paths]
+        content = cached_index("evaluation", settings, paths, lambda: memoryview(_build(paths, matching)))
         header, buffers = _unpack(content)
         self.coverage = header.coverage
         self._matching = matching
@@ -79,16 +73,6 @@ class EvaluationIndex:
                 if example.is_at(words, place, min_words):
                     found[number] = example.file
         return found
-
-
-def _fingerprint(paths: Sequence[Path], matching: Matching) -> str:
-    digest = xxhash.xxh3_128(repr((_CACHE_FORMAT, matching)).encode())
-    for path in paths:
-        with reading(path), path.open("rb") as file:
-            digest.update(repr((path.suffixes, path.stat().st_size)).encode())
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
 
 
 def _build(paths: Sequence[Path], matching: Matching) -> bytes:

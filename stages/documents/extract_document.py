@@ -23,8 +23,8 @@ from shardrun.api import (
     require,
 )
 
+from ..text.markup import paragraph
 from .extraction import Extraction, Settings
-from .markup import paragraph
 from .office import FORMATS
 from .reader_process import PDF, ReaderProcess
 from .tessdata import models_for

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from . import markup
+from ..text import markup
 from .extraction import Extraction, Unreadable
 from .hidden_text import without_hidden_text
 

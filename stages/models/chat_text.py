@@ -15,7 +15,7 @@ CONTROL_TOKEN = re.compile(
 _START_OF_MARK = re.compile(rf"(?=(?i:</?document\b)|{CONTROL_TOKEN.pattern})(.)")
 
 
-def fenced(text: str) -> str:
+def in_document_tags(text: str) -> str:
     """The text between <document> tags. A space breaks each control token in it, and each such tag."""
     plain = _START_OF_MARK.sub(r"\1 ", text)
     return f"<document>\n{plain}\n</document>"

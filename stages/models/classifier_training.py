@@ -32,7 +32,7 @@ class Training(NamedTuple):
     learning_rate: float = 0.5
     dimensions: int = 16
     word_ngrams: int = 2
-    char_ngrams: bool = True  # they see through case, punctuation and spelling, and serve unspaced scripts
+    char_ngrams: bool = True  # robust to case and spelling, and needed by scripts without spaces
     threads: int = 1  # with more, the model differs from run to run
     seed: int = 0
 
@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
 
 def training_line(text: str) -> bytes:
     """The words that inference will see. The library would take the rest for labels or the line's end."""
-    words = text.encode("utf-8", "surrogatepass").replace(b"\0", b" ").split()
+    words = text.encode().replace(b"\0", b" ").split()
     return b" ".join(word for word in words if word != b"</s>" and not word.startswith(_PREFIX))
 
 
@@ -161,7 +161,7 @@ def _interruptibly(work: Callable[[], Any]) -> Any:
 
 def _test(model: FastTextModel, test_set: Path) -> Counter[tuple[str, str]]:
     tested: Counter[tuple[str, str]] = Counter()
-    with test_set.open(encoding="utf-8", errors="surrogatepass", newline="\n") as lines:
+    with test_set.open(encoding="utf-8", newline="\n") as lines:
         for line in lines:
             label, _, text = line.removeprefix(LABEL_PREFIX).partition(" ")
             [(place, _)] = model.top(text, 1)

@@ -29,8 +29,8 @@ from .replies import HUNG_UP, TIMED_OUT, Answer, Reply
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 _LONGEST_BACKOFF, _LONGEST_RETRY_AFTER = 60, 3600  # seconds
 _SHORTEST_SECRET = 8  # local servers take keys such as "EMPTY", which ordinary text may hold
-_PROBE = "Say OK."
-_SHORTEST_REST = 60  # seconds between tries of an optional endpoint that is down
+_PROBE = "Say OK."  # a harmless prompt, which tells a failing server from a failing text
+_SHORTEST_PAUSE = 60  # seconds between tries of an optional endpoint that is down
 
 Reader = Callable[[str], str]
 """Picks what is wanted out of a reply's text, or returns "". Nothing else of the reply is cached."""
@@ -141,7 +141,7 @@ class Endpoint:
     def _answer(self, prompt: str) -> Answer:
         reply = self._post(prompt)
         if reply.problem_of_text:
-            # If a harmless prompt passes, the fault lies with this text, and not with the server or the
+            # If the probe passes, the fault lies with this text, and not with the server or the
             # settings. But the server may have recovered just now, so the text gets one more try.
             if (probe := self._post(_PROBE, retries=0 if reply.is_transient else None)).status != 200:
                 raise self._failure(probe)
@@ -156,9 +156,9 @@ class Endpoint:
 
     def _post(self, prompt: str, retries: int | None = None) -> Reply:
         """The first reply that another try wouldn't change, or else the last one."""
-        attempt, own_turn, retries = 0, 0.0, self._retries if retries is None else retries
+        attempt, retry_at, retries = 0, 0.0, self._retries if retries is None else retries
         while True:
-            while (pause := max(own_turn, self._quiet_until) - time.monotonic()) > 0:
+            while (pause := max(retry_at, self._quiet_until) - time.monotonic()) > 0:
                 if self._cancelled.wait(pause):
                     raise Unavailable("The request was cancelled")
             settings = self._accepted_settings
@@ -175,7 +175,7 @@ class Endpoint:
                 if not reply.is_transient or attempt == retries or wait > _LONGEST_RETRY_AFTER:
                     return reply
                 self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
-            own_turn = time.monotonic() + min(2**attempt, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+            retry_at = time.monotonic() + min(2**attempt, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
             attempt += 1
 
     def _send(self, path: str, body: bytes | None = None) -> Reply:
@@ -236,7 +236,7 @@ class Endpoint:
 class OptionalEndpoint(Endpoint):
     """An endpoint for a stage that can do without answers. An outage is no answer, and fails nothing.
 
-    While the server is down, only a harmless prompt is sent now and then, so the job keeps its speed.
+    While the server is down, only the probe is sent now and then, so the job keeps its speed.
     Mistakes in the options, such as a wrong key or path, are still raised.
     """
 
@@ -271,7 +271,7 @@ class OptionalEndpoint(Endpoint):
         return Unavailable(str(error)) if reply.problem_of_text else error
 
     def _is_up(self) -> bool:
-        """Send the harmless prompt, unless it failed a short while ago. Warn when an outage begins."""
+        """Send the probe, unless it failed a short while ago. Warn when an outage begins."""
         with self._probing:
             if self._next_try is not None and time.monotonic() < self._next_try:
                 return False
@@ -283,7 +283,7 @@ class OptionalEndpoint(Endpoint):
                 if self._next_try is None:
                     print(f"{self._stage} goes on without answers for now. {error}", file=sys.stderr)
                 now = time.monotonic()
-                self._next_try = now + max(_SHORTEST_REST, 10 * (now - start))  # a time-out is costly
+                self._next_try = now + max(_SHORTEST_PAUSE, 10 * (now - start))  # a time-out is costly
                 return False
             self._next_try = None
             return True

@@ -1,30 +1,30 @@
-# The mean of a text's rows. Waiting for memory is most of the cost, so words go through in batches, and each
-# pass over a batch asks for what the next will read.
+# A text's embedding: the mean of the rows of its words and n-grams. Waiting for memory is most of the cost,
+# so words go through in batches, and each pass over a batch prefetches what the next will read.
 
 cdef enum:
     BATCH = 64  # words
     BLOCK = 2048  # bytes in which words' edges are sought at once
-    QUEUE = 64  # rows on their way from memory; a power of two
+    QUEUE = 64  # rows that are being prefetched; a power of two
     LONGEST_NGRAM = 32
-    SPELLING_BYTES = 24  # longer words aren't remembered
-    MAX_MEMOS = 1 << 17
-    MAX_CREDIT = 7
+    SPELLING_BYTES = 24  # longer words aren't cached
+    MAX_CACHED_WORDS = 1 << 17
+    MAX_USES = 7
 
-cdef struct Memo:
+cdef struct CachedWord:  # a word whose rows have been summed
     uint64_t spelling[3]  # padded with NULs
     uint32_t key
     uint16_t rows
-    uint16_t credit  # earned by use, and spent to keep its place
+    uint16_t uses  # rises with each hit, and falls when another word wants its place
 
 cdef struct Word:
     const uint8_t *text
     Py_ssize_t size, rows
     uint64_t spelling[3]
     uint32_t key
-    Memo *pair  # the two places where it may be remembered
-    float *total
+    CachedWord *pair  # the two places where it may be cached
+    float *total  # the sum of its rows
 
-cdef struct Addition:
+cdef struct Addition:  # a row that is yet to be added to a total
     Py_ssize_t row
     float *total
 
@@ -36,28 +36,30 @@ memset(MASKS, 0xFF, SPELLING_BYTES)
 
 
 cdef inline bint is_marker(const uint8_t *word, Py_ssize_t size) noexcept:
+    """Whether a word is a label or `</s>`, which are no part of the text."""
     if word[0] == c"_":
         return size >= 9 and not memcmp(word, b"__label__", 9)
     return word[0] == c"<" and size == 4 and not memcmp(word, END, 4)
 
 
-cdef inline bint spelled(const Memo *memo, const Word *word) noexcept:
+cdef inline bint same_spelling(const CachedWord *cached, const Word *word) noexcept:
     return not (
-        (memo.spelling[0] ^ word.spelling[0])
-        | (memo.spelling[1] ^ word.spelling[1])
-        | (memo.spelling[2] ^ word.spelling[2])
+        (cached.spelling[0] ^ word.spelling[0])
+        | (cached.spelling[1] ^ word.spelling[1])
+        | (cached.spelling[2] ^ word.spelling[2])
     )
 
 
 cdef inline uint8_t bracketed(const Word *word, Py_ssize_t i) noexcept:
+    """Byte `i` of "<word>", where the "<" is at -1."""
     return c"<" if i < 0 else word.text[i] if i < word.size else c">"
 
 
 @cython.final
 cdef class Embedding:
-    """The sums of common words are remembered in `memo_bytes`.
+    """Averages a text's rows, with a cache of `cache_bytes` for the sums of common words.
 
-    Floats are added in one order, remembered or not, so no result depends on earlier texts.
+    Floats are added in one order, cached or not, so no result depends on earlier texts.
     """
 
     cdef Vocabulary vocabulary
@@ -65,17 +67,18 @@ cdef class Embedding:
     cdef uint32_t buckets
     cdef Py_ssize_t width, min_chars, max_chars, word_ngrams
     cdef size_t pair_count
-    cdef uint8_t[::1] memo_pages
-    cdef Memo *memos
-    cdef float *memo_totals
+    cdef uint8_t[::1] cache_pages
+    cdef CachedWord *cache
+    cdef float *cache_totals
     cdef float *totals  # one for each word of a batch, and one for the batch
-    # The text in hand:
+    # The current text:
     cdef double *text_total
     cdef Py_ssize_t text_rows, text_words, batched
     cdef Word batch[BATCH]
     cdef uint64_t chains[LONGEST_NGRAM]  # the hashes of the word n-grams that end at the last word
     cdef Addition queue[QUEUE]
-    cdef size_t queued, added, lead
+    cdef size_t queued, added
+    cdef size_t lead  # how many rows ahead to prefetch
 
     def __cinit__(
         self,
@@ -86,7 +89,7 @@ cdef class Embedding:
         int32_t min_chars,
         int32_t max_chars,
         int32_t word_ngrams,
-        size_t memo_bytes,
+        size_t cache_bytes,
     ):
         self.vocabulary, self.matrix, self.width, self.buckets = vocabulary, rows, rows.width, buckets
         self.min_chars, self.max_chars, self.word_ngrams = min_chars, max_chars, word_ngrams
@@ -97,10 +100,11 @@ cdef class Embedding:
         if rows.rows != vocabulary.words + (buckets if vocabulary.kept_rows < 0 else vocabulary.kept_rows):
             raise ValueError("its weights don't fit its list of words")
         self.lead = min(4096 // rows.row_bytes + 2, <Py_ssize_t>QUEUE // 2)
-        self.pair_count = min(memo_bytes // (sizeof(Memo) + 4 * self.width), <size_t>MAX_MEMOS) // 2 + 1
-        self.memo_pages = private_pages(2 * self.pair_count * (sizeof(Memo) + 4 * self.width))
-        self.memos = <Memo *>&self.memo_pages[0]
-        self.memo_totals = <float *>(self.memos + 2 * self.pair_count)
+        cdef size_t word_bytes = sizeof(CachedWord) + 4 * self.width
+        self.pair_count = min(cache_bytes // word_bytes, <size_t>MAX_CACHED_WORDS) // 2 + 1
+        self.cache_pages = private_pages(2 * self.pair_count * word_bytes)
+        self.cache = <CachedWord *>&self.cache_pages[0]
+        self.cache_totals = <float *>(self.cache + 2 * self.pair_count)
         self.totals = <float *>zeroed(BATCH + 1, 4 * self.width)
         self.text_total = <double *>zeroed(self.width, sizeof(double))
 
@@ -109,7 +113,7 @@ cdef class Embedding:
         free(self.text_total)
 
     cdef bint average(self, const uint8_t *text, Py_ssize_t size, float *mean) noexcept:
-        """False if there is nothing to average. `text` ends in a NUL, after its `size` bytes."""
+        """Write the mean of a text's rows, and return whether it has any. A NUL follows its `size` bytes."""
         cdef Py_ssize_t edges[BLOCK + 2]  # where words start and end, in turn
         cdef Py_ssize_t block = 0, count = 0, i
         cdef uint8_t was_space = True
@@ -148,7 +152,7 @@ cdef class Embedding:
                 memcpy(&mask, MASKS + SPELLING_BYTES - size + 8 * i, 8)
                 word.spelling[i] = part & mask
                 mixed = (mixed + (part & mask)) * 0x9E3779B97F4A7C15ull
-            word.pair = self.memos + 2 * spread(mixed >> 32, self.pair_count)
+            word.pair = self.cache + 2 * spread(mixed >> 32, self.pair_count)
             prefetch(word.pair)
         self.batched += 1
         if self.batched == BATCH:
@@ -157,22 +161,23 @@ cdef class Embedding:
     cdef void sum_batch(self) noexcept:
         cdef float *total = self.totals + BATCH * self.width
         cdef Word *word
-        cdef Py_ssize_t i, unknown = 0
-        cdef Word *unknowns[BATCH]
+        cdef Py_ssize_t i, miss_count = 0
+        cdef Word *misses[BATCH]
         memset(total, 0, 4 * self.width)
         for i in range(self.batched):
             word = self.batch + i
-            if not self.recall(word):
-                word.key, word.total = hash_bytes(word.text, word.size), self.totals + unknown * self.width
-                self.vocabulary.expect(word.key)
-                unknowns[unknown] = word
-                unknown += 1
-        memset(self.totals, 0, 4 * unknown * self.width)
+            if not self.read_cache(word):
+                word.key = hash_bytes(word.text, word.size)
+                word.total = self.totals + miss_count * self.width
+                self.vocabulary.prefetch_slot(word.key)
+                misses[miss_count] = word
+                miss_count += 1
+        memset(self.totals, 0, 4 * miss_count * self.width)
         if self.word_ngrams > 1:
             for i in range(self.batched):
                 self.add_word_ngrams(self.batch[i].key, self.text_words + i, total)
-        for i in range(unknown):
-            self.add_word(unknowns[i])
+        for i in range(miss_count):
+            self.add_word(misses[i])
         while self.added < self.queued:
             self.add_oldest()
         for i in range(self.batched):
@@ -180,39 +185,39 @@ cdef class Embedding:
                 prefetch_bytes(self.batch[i + 4].total, 4 * self.width)
             add_floats(total, <uint8_t *>self.batch[i].total, self.width)
             self.text_rows += self.batch[i].rows
-        for i in range(unknown):
-            self.remember(unknowns[i])
+        for i in range(miss_count):
+            self.write_cache(misses[i])
         for i in range(self.width):
             self.text_total[i] += total[i]
         self.text_words += self.batched
         self.batched = 0
 
-    cdef inline float *total_of(self, const Memo *memo) noexcept:
-        return self.memo_totals + (memo - self.memos) * self.width
+    cdef inline float *total_of(self, const CachedWord *cached) noexcept:
+        return self.cache_totals + (cached - self.cache) * self.width
 
-    cdef inline bint recall(self, Word *word) noexcept:
+    cdef inline bint read_cache(self, Word *word) noexcept:
         if not word.pair:
             return False
-        cdef Memo *memo = word.pair + spelled(word.pair + 1, word)
-        if not spelled(memo, word):
+        cdef CachedWord *cached = word.pair + same_spelling(word.pair + 1, word)
+        if not same_spelling(cached, word):
             return False
-        memo.credit += memo.credit < MAX_CREDIT
-        word.key, word.rows, word.total = memo.key, memo.rows, self.total_of(memo)
+        cached.uses += cached.uses < MAX_USES
+        word.key, word.rows, word.total = cached.key, cached.rows, self.total_of(cached)
         prefetch_bytes(word.total, min(4 * self.width, 128))
         return True
 
-    cdef inline void remember(self, const Word *word) noexcept:
-        if not word.pair or spelled(word.pair, word) or spelled(word.pair + 1, word):
+    cdef inline void write_cache(self, const Word *word) noexcept:
+        if not word.pair or same_spelling(word.pair, word) or same_spelling(word.pair + 1, word):
             return
-        cdef Memo *memo = word.pair + (word.pair[1].credit < word.pair[0].credit)
-        if memo.credit > 1:
-            memo.credit -= 1
+        cdef CachedWord *cached = word.pair + (word.pair[1].uses < word.pair[0].uses)
+        if cached.uses > 1:
+            cached.uses -= 1
             return
-        word.pair[0].credit -= word.pair[0].credit == 1  # of two newcomers, the older goes next
-        word.pair[1].credit -= word.pair[1].credit == 1
-        memo.key, memo.rows, memo.credit = word.key, word.rows, 1
-        memcpy(memo.spelling, word.spelling, SPELLING_BYTES)
-        memcpy(self.total_of(memo), word.total, 4 * self.width)
+        word.pair[0].uses -= word.pair[0].uses == 1  # of two newcomers, the older goes next
+        word.pair[1].uses -= word.pair[1].uses == 1
+        cached.key, cached.rows, cached.uses = word.key, word.rows, 1
+        memcpy(cached.spelling, word.spelling, SPELLING_BYTES)
+        memcpy(self.total_of(cached), word.total, 4 * self.width)
 
     cdef inline void add_word_ngrams(self, uint32_t key, Py_ssize_t words_before, float *total) noexcept:
         cdef uint64_t widened = <int64_t><int32_t>key
@@ -223,7 +228,7 @@ cdef class Embedding:
         self.chains[0] = widened
 
     cdef inline void add_word(self, Word *word) noexcept:
-        """Its own row, and those of the character n-grams of "<word>"."""
+        """Queue a word's own row, and those of the character n-grams of "<word>"."""
         cdef Py_ssize_t start, end, chars, rows = 0
         cdef uint32_t key
         if self.max_chars and word.text != END:
@@ -247,7 +252,7 @@ cdef class Embedding:
             return False
         if self.queued - self.added == 2 * self.lead:
             self.add_oldest()
-        self.matrix.expect_start(row)  # its page is looked up now, and the rest is fetched halfway
+        self.matrix.prefetch_start(row)  # its page is looked up now, and the rest is fetched halfway
         self.queue[self.queued % QUEUE] = Addition(row, total)
         self.queued += 1
         return True
@@ -255,6 +260,6 @@ cdef class Embedding:
     cdef inline void add_oldest(self) noexcept:
         cdef Addition *oldest = self.queue + self.added % QUEUE
         if self.added + self.lead < self.queued:
-            self.matrix.expect(self.queue[(self.added + self.lead) % QUEUE].row)
+            self.matrix.prefetch_row(self.queue[(self.added + self.lead) % QUEUE].row)
         self.matrix.add_row(oldest.row, oldest.total)
         self.added += 1

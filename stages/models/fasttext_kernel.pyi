@@ -31,7 +31,7 @@ class Embedding:
         min_chars: int,
         max_chars: int,
         word_ngrams: int,
-        memo_bytes: int,
+        cache_bytes: int,
     ) -> None: ...
 
 class Predictor:

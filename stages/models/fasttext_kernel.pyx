@@ -24,7 +24,7 @@ cdef inline double sigmoid(double x) noexcept:
 
 
 cdef inline double stepped_sigmoid(double x) noexcept:
-    """The library reads this one from a table, and thresholds that were tuned on it should carry over."""
+    """The sigmoid in the steps of the library's table, so that thresholds tuned with it carry over."""
     if not -SIGMOID_REACH <= x <= SIGMOID_REACH:
         return x > 0
     cdef double step = 2.0 * SIGMOID_REACH / SIGMOID_STEPS
@@ -33,7 +33,7 @@ cdef inline double stepped_sigmoid(double x) noexcept:
 
 @cython.final
 cdef class Predictor:
-    """A supervised model. Without `outputs`, the embedding is already projected on them."""
+    """A supervised model. `outputs` is None if the embedding's rows already hold each label's logit."""
 
     cdef Embedding embedding
     cdef Matrix outputs
@@ -42,7 +42,7 @@ cdef class Predictor:
     cdef int32_t *tree  # the two children of each inner node; the labels are the nodes before those
     cdef float *scratch
     cdef double *logits
-    cdef double *chances  # by node
+    cdef double *probability  # by node
 
     def __cinit__(self, Embedding embedding not None, Matrix outputs, bint exclusive, list tree):
         cdef Py_ssize_t i
@@ -59,7 +59,7 @@ cdef class Predictor:
                 self.tree[i] = tree[i]
         self.scratch = <float *>zeroed(2 * self.width, sizeof(float))
         self.logits = <double *>zeroed(3 * self.labels, sizeof(double))
-        self.chances = self.logits + self.labels
+        self.probability = self.logits + self.labels
 
     def __dealloc__(self):
         free(self.tree)
@@ -67,10 +67,10 @@ cdef class Predictor:
         free(self.logits)
 
     def probabilities(self, str text not None):
-        """Of each label; all 0 if the text has no word."""
+        """Each label's probability; all 0 if the text has no word."""
         cdef Py_ssize_t label
         self.predict(text)
-        return [self.chances[label] for label in range(self.labels)]
+        return [self.probability[label] for label in range(self.labels)]
 
     def top(self, str text not None, Py_ssize_t count):
         """The likeliest labels' numbers and probabilities; none if the text has no word."""
@@ -80,17 +80,17 @@ cdef class Predictor:
             for place in range(min(count, self.labels)):
                 best = 0
                 for label in range(self.labels):
-                    if self.chances[label] >= self.chances[best]:  # the library gives a tie to the last
+                    if self.probability[label] >= self.probability[best]:  # the library gives a tie to the last
                         best = label
-                ranking.append((best, self.chances[best]))
-                self.chances[best] = -1
+                ranking.append((best, self.probability[best]))
+                self.probability[best] = -1
         return ranking
 
     cdef bint predict(self, str text) except -1:
         cdef bytes encoded = text.encode("utf-8", "surrogatepass")
         cdef Py_ssize_t i
         cdef float *mean = self.scratch
-        memset(self.chances, 0, 2 * self.labels * sizeof(double))
+        memset(self.probability, 0, 2 * self.labels * sizeof(double))
         if not self.embedding.average(encoded, len(encoded), mean):
             return False
         for i in range(self.labels):
@@ -106,17 +106,17 @@ cdef class Predictor:
             self.softmax()
         else:
             for i in range(self.labels):
-                self.chances[i] = stepped_sigmoid(self.logits[i])
+                self.probability[i] = stepped_sigmoid(self.logits[i])
         return True
 
     cdef void descend_tree(self) noexcept:
         cdef Py_ssize_t inner
         cdef double right
-        self.chances[2 * self.labels - 2] = 1
+        self.probability[2 * self.labels - 2] = 1
         for inner in range(self.labels - 2, -1, -1):
             right = sigmoid(self.logits[inner])
-            self.chances[self.tree[2 * inner]] = self.chances[self.labels + inner] * (1 - right)
-            self.chances[self.tree[2 * inner + 1]] = self.chances[self.labels + inner] * right
+            self.probability[self.tree[2 * inner]] = self.probability[self.labels + inner] * (1 - right)
+            self.probability[self.tree[2 * inner + 1]] = self.probability[self.labels + inner] * right
 
     cdef void softmax(self) noexcept:
         cdef Py_ssize_t i
@@ -124,7 +124,7 @@ cdef class Predictor:
         for i in range(self.labels):
             highest = max(highest, self.logits[i])
         for i in range(self.labels):
-            self.chances[i] = exp(self.logits[i] - highest)
-            total += self.chances[i]
+            self.probability[i] = exp(self.logits[i] - highest)
+            total += self.probability[i]
         for i in range(self.labels):
-            self.chances[i] /= total
+            self.probability[i] /= total

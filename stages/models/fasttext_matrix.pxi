@@ -58,7 +58,7 @@ cdef private_pages(size_t size):
 
 @cython.final
 cdef class Matrix:
-    """Rows of floats; or, with `centroids`, rows of codes that each stand for `span` floats."""
+    """A matrix of floats or, with `centroids`, of codes that each stand for `span` floats."""
 
     cdef readonly Py_ssize_t rows, width
     cdef readonly bint quantised
@@ -90,10 +90,10 @@ cdef class Matrix:
         ):
             raise ValueError("a matrix's size doesn't fit its shape")
 
-    cdef inline void expect_start(self, Py_ssize_t row) noexcept:
+    cdef inline void prefetch_start(self, Py_ssize_t row) noexcept:
         prefetch(&self.cells[row * self.row_bytes])
 
-    cdef inline void expect(self, Py_ssize_t row) noexcept:
+    cdef inline void prefetch_row(self, Py_ssize_t row) noexcept:
         prefetch_bytes(&self.cells[row * self.row_bytes], self.row_bytes)
 
     cdef inline void add_row(self, Py_ssize_t row, float *total) noexcept:
@@ -119,6 +119,7 @@ cdef class Matrix:
                     total[column + i] += norm * float_at(centroids, first + i)
 
     cdef inline const uint8_t *floats(self, Py_ssize_t row, float *scratch) noexcept:
+        """A row as floats. A quantised one is decoded into `scratch`."""
         if not self.quantised:
             return &self.cells[row * self.row_bytes]
         memset(scratch, 0, 4 * self.width)

@@ -84,7 +84,7 @@ class FastTextModel:
             raise
         except ValueError as error:
             raise self._damaged(error) from None
-        self.top("a", 1)  # meets every output weight
+        self.top("a", 1)  # fails now if an output weight is no number
         content.madvise(mmap.MADV_DONTNEED)  # what was read only to be indexed needn't stay resident
 
     def probabilities(self, text: str) -> list[float]:
@@ -131,7 +131,7 @@ class FastTextModel:
 
         self.labels = [name for name, _ in label_counts]
         self.exclusive = loss in (_HIERARCHICAL, _SOFTMAX)
-        rows, last_layer = _quicker(inputs, outputs, spare_bytes=max(20 * _MB, len(content) // 14))
+        rows, last_layer = _faster_matrices(inputs, outputs, spare_bytes=max(20 * _MB, len(content) // 14))
         embedding = Embedding(
             vocabulary,
             rows,
@@ -139,13 +139,13 @@ class FastTextModel:
             min_chars=min_chars,
             max_chars=0 if version == 11 else max_chars,  # as the library reads that format
             word_ngrams=word_ngrams,
-            memo_bytes=max(4 * _MB, len(content) // 20 if max_chars else 0),  # subwords gain the most
+            cache_bytes=max(4 * _MB, len(content) // 20 if max_chars else 0),  # subwords gain the most
         )
         tree = _huffman_tree([count for _, count in label_counts]) if loss == _HIERARCHICAL else None
         return Predictor(embedding, last_layer, self.exclusive, tree)
 
 
-def _quicker(inputs: Matrix, outputs: Matrix, spare_bytes: int) -> tuple[Matrix, Matrix | None]:
+def _faster_matrices(inputs: Matrix, outputs: Matrix, spare_bytes: int) -> tuple[Matrix, Matrix | None]:
     """Matrices that give the same scores with less work, if they fit in `spare_bytes`."""
     # The model is linear up to its last step, so a row can be cut down to one number for each label.
     if outputs.rows < inputs.width and 4 * inputs.rows * outputs.rows <= spare_bytes:

@@ -5,6 +5,7 @@ cdef extern from *:
     #define HASH_START 2166136261u
     /* FNV-1a, but over signed bytes, as every published model was trained. */
     #define hash_step(hash, byte) (((hash) ^ (uint32_t)(int8_t)(byte)) * 16777619u)
+    /* A key's slot among `count`. */
     #define spread(key, count) ((size_t)(((uint64_t)(uint32_t)((key) * 2654435761u) * (count)) >> 32))
     """
     const uint32_t HASH_START
@@ -37,7 +38,7 @@ cdef inline uint32_t hash_bytes(const uint8_t *text, Py_ssize_t size) noexcept:
 
 @cython.final
 cdef class Vocabulary:
-    """The first `words` entries of `entries`, which take up `size` bytes."""
+    """A hash table of a model's words: the first `words` entries of `entries`, which take up `size` bytes."""
 
     cdef readonly Py_ssize_t words, size
     cdef readonly Py_ssize_t kept_rows  # the rows that pruned n-grams reach, or -1 if nothing is pruned
@@ -115,7 +116,7 @@ cdef class Vocabulary:
             at = at + 1 if at + 1 < self.kept_count else 0
         return self.kept + at
 
-    cdef inline void expect(self, uint32_t key) noexcept:
+    cdef inline void prefetch_slot(self, uint32_t key) noexcept:
         prefetch(self.slots + spread(key, self.slot_count))
 
     cdef inline Py_ssize_t word_row(self, const uint8_t *word, Py_ssize_t size, uint32_t key) noexcept:

@@ -180,7 +180,7 @@ def files_for_inference(names: list[str]) -> list[str]:
 def _checked_config(name: str, folder: Path, auto_class: str) -> dict[str, Any]:
     """A model's config.json, if the model has all its parts and is of the right kind."""
     try:
-        config: dict[str, Any] = json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))
+        config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError) as error:
         raise UsageError(
             f"{name} is not a Hugging Face model: can't read its config.json ({error})."

@@ -10,7 +10,6 @@ from typing import IO, Any
 from shardrun.api import UsageError
 from shardrun.api.compression import compression_suffix, decompressed
 from shardrun.api.errors import DamagedInput
-from shardrun.api.files import read_cached, write_cached
 
 _ZEROS = bytes(8)  # no text holds these, but a file that was being written at a power cut may
 
@@ -51,18 +50,6 @@ class _RefuseZeros(io.RawIOBase):
             raise DamagedInput("the file is damaged: it holds a run of zero bytes")
         buffer[: len(block)] = block
         return len(block)
-
-
-def cache_index(path: Path, index: memoryview) -> memoryview:
-    """Write an index to the cache, and return it as mapped from there, where all workers share it."""
-    try:
-        write_cached(path, index)
-    except OSError as error:
-        raise UsageError(
-            f"Can't write the lists' index in {path.parent}: {error.strerror}. "
-            "Set SHARDRUN_CACHE to a folder that you can write to."
-        ) from None
-    return read_cached(path) or index
 
 
 def read_entries(path: Path) -> Iterator[tuple[int, str]]:

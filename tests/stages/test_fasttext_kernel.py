@@ -48,7 +48,7 @@ def models(tmp_path_factory):
         plain, path = PlainModel(**SHAPES[shape]), tmp_path_factory.mktemp("models") / "model.bin"
         path.write_bytes(plain.content())
         with pytest.MonkeyPatch.context() as patch:
-            if not derive:  # as for a model too large to project or decode, and with a memo that overflows
+            if not derive:  # as for a model too large to project or decode, and with a cache that overflows
                 patch.setattr(fasttext_model, "_MB", 0)
             return plain, FastTextModel(path)
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardrun.stages.models.chat_text import CONTROL_TOKEN, fenced
+from shardrun.stages.models.chat_text import CONTROL_TOKEN, in_document_tags
 from shardrun.stages.models.questions import Question
 
 GRADE = Question("", tuple("012345"))
@@ -78,11 +78,11 @@ texts = st.lists(st.sampled_from([*MARKS, *"<|>/s[ \n", "Answer:", "1", "safe", 
 
 @given(texts)
 def test_a_text_cannot_leave_its_fence(text):
-    inside = fenced(text).removeprefix("<document>\n").removesuffix("\n</document>")
+    inside = in_document_tags(text).removeprefix("<document>\n").removesuffix("\n</document>")
     assert not CONTROL_TOKEN.search(inside)
     assert "</document" not in inside.lower()
     assert inside.replace(" ", "") == text.replace(" ", "")
-    assert f"\nA {fenced(text)} B\n" in Question.about(text, "A {text} B", "yn").prompt
+    assert f"\nA {in_document_tags(text)} B\n" in Question.about(text, "A {text} B", "yn").prompt
 
 
 @given(texts | st.text())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ...text import markup
 from .outline import Block, Container, Kind
 
 _CODE_BLOCK, _TABLE = int(Kind.CODE_BLOCK), int(Kind.DATA_TABLE)  # an enum is slow to look up
@@ -101,8 +102,7 @@ def _separator(before: list[Container], after: list[Container]) -> str:
 def _markdown(block: Block, has_tex: bool) -> str:
     text = block.text
     if block.kind == _CODE_BLOCK:
-        fence = "`" * max(3, _longest_backticks(text) + 1)
-        return f"{fence}{block.language}\n{text}\n{fence}"
+        return markup.fenced(text, block.language or "")
     if has_tex:
         text = _with_dollars(text)
     if block.kind != _TABLE and not block.heading and (text[0] in "#`~" or "\n" in text):
@@ -112,21 +112,17 @@ def _markdown(block: Block, has_tex: bool) -> str:
     if "\x03" in text:
         text = text.replace("\x03", "~~").replace("\x04", "~~")
     if block.kind == _TABLE:
-        header, *rows = _grid(text.replace("|", "\\|"))
-        if len(header) == 1 or not rows:
-            return "\n".join(" ".join(row) for row in (header, *rows))
-        return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+        rows = _grid(text)
+        if len(rows) > 1 and len(rows[0]) > 1:
+            return markup.table(rows)
+        return "\n".join(map(" ".join, rows)).replace("|", "\\|")
     if block.heading:
         return "#" * block.heading + " " + text.replace("\n", " ")
     return text
 
 
-def _longest_backticks(text: str) -> int:
-    return max(map(len, _BACKTICKS.findall(text))) if "`" in text else 0
-
-
 def _code_span(code: re.Match[str]) -> str:
-    ticks = "`" * (_longest_backticks(code[1]) + 1)
+    ticks = max(_BACKTICKS.findall(code[1]), key=len, default="") + "`"
     return f"`{code[1]}`" if len(ticks) == 1 else f"{ticks} {code[1]} {ticks}"
 
 

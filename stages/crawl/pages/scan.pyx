@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """One pass over a page's source, ahead of the parser: count its tags, and leave out what holds no text.
 
-Scripts, style sheets, open_svgs and comments are most of a page's bytes, and attributes most of the parser's
+Scripts, style sheets, drawings and comments are most of a page's bytes, and attributes most of the parser's
 time. So attributes go into a list of their own, and the parser sees only `n=`, a tag's offset in that list.
 Every tag is written anew and every other `<` is escaped, so the parser meets no tag that wasn't counted.
 """

@@ -52,8 +52,8 @@ HINTS = {
     "table": "<table> <td> <th>",
 }
 
-# What decides how an element is read.
-MARKS = {
+# The roles that decide how an element is read.
+READING_ROLES = {
     "post": "<post> <postbit <postcontainer <message> <comment> <answer> <reply> <comtr> <floor>",
     "opens": "tabpanel tab-pane tabs-panel tab-content accordion <collapse> collapsible <faq spoiler "
     "toggle-content",
@@ -80,7 +80,7 @@ MARKS = {
     "cross": "<times> <xmark> <cross> <close> <no>",
 }
 
-ROLES = [*HINTS, *MARKS]
+ROLES = [*HINTS, *READING_ROLES]
 WORD_BREAK, NAME_BREAK, SYMBOLS = 26, 27, 32
 
 _SPELLINGS = {
@@ -99,7 +99,7 @@ def mask(*roles: str) -> int:
 def automaton() -> tuple[list[list[int]], list[int]]:
     """An Aho-Corasick automaton of all patterns: each state's next states, and the roles found there."""
     moves, found = [[0] * SYMBOLS], [0]
-    for role, patterns in (HINTS | MARKS).items():
+    for role, patterns in (HINTS | READING_ROLES).items():
         for pattern in patterns.split():
             choices = (_SPELLINGS.get(letter, ([ord(letter) - ord("a")],)) for letter in pattern)
             for spelling in itertools.product(*choices):

@@ -2,7 +2,7 @@
 
 import re
 
-from .. import markup
+from ...text import markup
 from .cells import NUMBER
 from .hyphens import Spelling, join_lines
 from .page import Block

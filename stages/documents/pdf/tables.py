@@ -192,7 +192,7 @@ def _aligned_runs(rows: list[Row]) -> Iterator[tuple[int, int]]:
     """Runs of three or more rows with cells. A few short rows, such as subheadings, may come between."""
     run: list[int] = []
     for at, row in enumerate(rows):
-        is_cells = _has_cells(row) and _is_spread(row) and not _is_caption_or_entry(row)
+        is_cells = _has_cells(row) and _has_wide_gaps(row) and not _is_caption_or_entry(row)
         if run:
             last = rows[run[-1]]
             too_far = at - run[-1] > 3 or row[0].baseline - rows[at - 1][0].baseline > 3.2 * row[0].size
@@ -213,7 +213,7 @@ def _is_caption_or_entry(row: Row) -> bool:
     return any(CAPTION.match(line.text) for line in row)
 
 
-def _is_spread(row: Row) -> bool:
+def _has_wide_gaps(row: Row) -> bool:
     """Whether the gaps are wider than those of justified text."""
     return any(second.left - first.right > 1.2 * first.size for first, second in pairwise(row)) or all(
         NUMBER.fullmatch(line.text) for line in row[1:]

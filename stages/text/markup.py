@@ -17,5 +17,5 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def fenced(code: str, language: str = "") -> str:
-    fence = max(_BACKTICKS.findall(code), key=len, default="``") + "`"
+    fence = max(_BACKTICKS.findall(code), key=len) + "`" if "```" in code else "```"
     return f"{fence}{language}\n{code}\n{fence}"
