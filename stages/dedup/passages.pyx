@@ -25,7 +25,7 @@ cdef inline uint64_t mix(uint64_t value) noexcept:
 
 
 cdef class WordSpans:
-    """The words of a text: runs of characters between blanks, or single ones of a script without spaces."""
+    """The words of a text: runs of characters between blanks, or short runs of a script without spaces."""
 
     cdef Word* words
     cdef Py_ssize_t count
@@ -44,8 +44,11 @@ cdef class WordSpans:
             if kinds[code] == UNKNOWN:
                 kinds[code] = kind_in_passage(chr(code))
             kind = kinds[code]
-            if kind == LETTER and within == LETTER or kind == MARK and within != GAP:
+            if kind == within and kind in (LETTER, UNTIL_MARK):
                 word.hash, word.end = mix(word.hash + code), at + 1
+            elif kind == MARK and within != GAP:
+                word.hash, word.end = mix(word.hash + code), at + 1
+                within = ALONE if within == UNTIL_MARK else within
             elif kind == GAP:
                 within = GAP
             elif kind != INVISIBLE:

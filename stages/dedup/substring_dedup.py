@@ -24,8 +24,8 @@ Span = tuple[int, int]
 class substring_dedup(RepeatStep):
     """Remove every later copy of a long passage, wherever it starts, and keep the first.
 
-    Words are what lies between blanks, and are compared exactly. In scripts without spaces, each character
-    counts as a word.
+    Words are what lies between blanks, and are compared exactly. In Chinese and Japanese, each character
+    counts as a word. In Thai and the like, a word ends at each vowel sign or tone mark.
     """
 
     min_words: Positive = option(50, "The shortest passage that counts as a copy.")

@@ -8,8 +8,10 @@ from ..text.scripts import is_unspaced
 
 # A GAP ends a word, LETTERs join into one, and a character that stands ALONE is a word by itself.
 # A MARK belongs to the character before it, and what is INVISIBLE is ignored.
-GAP, LETTER, ALONE, MARK, INVISIBLE = range(1, 6)
+# In passages only, letters of the kind UNTIL_MARK join into a word that the next MARK ends.
+GAP, LETTER, ALONE, MARK, INVISIBLE, UNTIL_MARK = range(1, 7)
 
+_FINAL_VOWELS = "ะาำະາຳ"  # of Thai and Lao: letters that follow their consonant, as marks do
 _ACCENT = re.compile("[\u0300-\u036f]")
 # Soft hyphens, zero-width spaces and joiners, marks of direction, fillers and variation selectors.
 _INVISIBLE = re.compile(
@@ -46,7 +48,11 @@ def kind_in_passage(char: str) -> int:
     kind = _kind(char, unicodedata.category(char))
     if kind in (MARK, INVISIBLE):
         return kind
-    return ALONE if is_unspaced(char) else LETTER
+    if not is_unspaced(char):
+        return LETTER
+    if unicodedata.east_asian_width(char) != "N":  # Chinese and Japanese, whose words are short
+        return ALONE
+    return MARK if char in _FINAL_VOWELS else UNTIL_MARK
 
 
 def without_invisible(text: str) -> str:

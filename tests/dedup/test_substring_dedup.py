@@ -12,7 +12,7 @@ from shardrun.stages import substring_dedup
 from shardrun.stages.dedup.passages import WordSpans
 from support import docs, kept_records, write_shard
 
-WORD = re.compile("[河边ก][\u0301\u0e31\u200b]*|[^\\s河边ก\u200b][^\\s河边ก]*")
+WORD = re.compile("(?:[河边]|ก[ก\u200b]*)[\u0301\u0e31\u200b]*|[^\\s河边ก\u200b][^\\s河边ก]*")
 PIECES = [*"aab.A河河边ก😀\u0301\u0e31\u200b\ud800", *"    \n\t\u3000", "\n\n", "a b ", "a b a "]
 texts = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 
@@ -105,6 +105,13 @@ def test_fifty_words_go_and_forty_nine_stay():
 def test_what_a_cut_leaves(text, expected):
     stage = substring_dedup(min_words=3, min_gap_words=2, min_words_left=1)
     assert kept(stage, "a b c", "河边走", text)[2:] == ([expected] if expected else [])
+
+
+def test_a_thai_sentence_of_over_fifty_letters_is_no_long_passage():
+    sentence = "กรุงเทพมหานครเป็นเมืองหลวงและนครที่มีประชากรมากที่สุดของประเทศไทยมาตั้งแต่สมัยก่อน"
+    corpus = [f"{prose(seed, 30)} {sentence}" for seed in (1, 2)]
+    assert kept(substring_dedup(), *corpus) == corpus
+    assert kept(substring_dedup(min_words=15), *corpus) == [corpus[0], prose(2, 30)]
 
 
 def test_only_a_document_that_was_cut_can_have_too_little_left(tmp_path):
