@@ -56,6 +56,7 @@ class PhaseRunner:
 
     def _start_pool(self) -> None:
         """Start the back end, if that hasn't been done. A finished job needs no cluster."""
+        self.folder.storage.refresh()  # workers are about to write there
         if not self._is_started:
             self._is_started = True
             slots = self._pool.slots
@@ -66,6 +67,11 @@ class PhaseRunner:
     def slots(self) -> int:
         self._start_pool()
         return self._pool.slots
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether the job ended early, so that some tasks may still be running."""
+        return self._dispatcher.stopped
 
     def run_job(self, run_phases: Callable[[], None]) -> None:
         """Call `run_phases` until it ends without meeting a corrupt file, or the job stops."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
-from shardrun.terminal import tell
+from shardrun.terminal import plural, tell
 from shardrun.worker.heartbeat import Heartbeat
 
 _SECONDS_BETWEEN_LINES = 10
@@ -29,7 +29,7 @@ class Progress:
     def show(self, running: Iterable[Heartbeat], last: bool = False) -> None:
         now = _sum([self._finished, *running])
         done = min(now.bytes, self._total)
-        documents = f"{now.read:,} documents" if now.read else ""
+        documents = plural(now.read, "document") if now.read else ""
         if now.read and self._drops:
             documents = f"{now.kept / now.read:.1%} of {documents} kept"
         if self._bar is not None:
@@ -42,8 +42,8 @@ class Progress:
     def _line(self, done: int, documents: str) -> str:
         rate = done / max(self._last_line - self._start, 1e-6)
         figures = [
-            f"{done / self._total:.0%} of {self._total / 1e6:,.1f} MB",
-            f"{rate / 1e6:,.1f} MB/s",
+            f"{done / self._total:.0%} of {_size(self._total)}",
+            f"{_size(rate)}/s",
             documents,
         ]
         if 0 < done < self._total:
@@ -69,6 +69,10 @@ def _bar(phase: str, total: int) -> Any:
         dynamic_ncols=True,
         bar_format=_BAR_FORMAT,
     )
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.1f} kB"
 
 
 def _sum(heartbeats: list[Heartbeat]) -> Heartbeat:

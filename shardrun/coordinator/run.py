@@ -122,6 +122,8 @@ def run(
                 rules = sum(len(stage.rules) for stage in record.stages)
                 load_masker(thoroughly=job.keeps_state or rules > 5)
                 _run_segments(phases, plan, references)
+                if not phases.is_stopped:
+                    folder.remember_files()
                 merge_scores(folder, job.scores.values())
             phases.run_job(lambda: conform_outputs(phases))
         finally:

@@ -78,7 +78,7 @@ class OutputFolder:
             return None
 
     def save(self, path: str, record: Any) -> None:
-        self.write(path, dumps(msgspec.to_builtins(record)))
+        self.write(path, _encoded(record))
 
     def load(self, path: str, kind: type[Record]) -> Record | None:
         """Read a record. None if its file is missing or damaged."""
@@ -107,8 +107,14 @@ class OutputFolder:
             for path in (f"{self.state}/job.json", f"{self.state}/plan.json"):
                 _WRITTEN[path] = None
                 stack.callback(_WRITTEN.pop, path, None)
+            stack.callback(self.storage.refresh)
+            self.remember_files()
             self.finish_replacements()
             yield
+
+    def remember_files(self) -> None:
+        """List the folder once for what follows. The caller holds the lock, and no task is running."""
+        self.storage.remember([self.data, self.state])
 
     @property
     def is_running(self) -> bool:
@@ -197,7 +203,7 @@ class OutputFolder:
         return self.load(self.receipt_path(key), Receipt)
 
     def save_receipt(self, receipt: Receipt) -> None:
-        path, content = self.receipt_path(receipt.key), dumps(msgspec.to_builtins(receipt))
+        path, content = self.receipt_path(receipt.key), _encoded(receipt)
         stamp = self.write(path, content)
         if is_url(self.root):  # the run's end reads every receipt, and needn't wait for the store again
             self._local_copy(path, stamp).write_bytes(content)
@@ -275,13 +281,15 @@ class OutputFolder:
             return
         if (ledger := self.ledger_path(receipt.key)) in drafts:
             self.storage.publish(drafts[ledger], ledger)
+        outputs = {self.output_path(receipt.key, output): output for output in receipt.outputs}
+        for path, output in outputs.items():
+            output.stamp = self.storage.expected_stamp(drafts[path])
         # The receipt counts once its outputs appear, so data/ never holds a file that no receipt describes.
         self.save_receipt(receipt)
-        expected = [output.stamp for output in receipt.outputs]
-        for output in receipt.outputs:
-            path = self.output_path(receipt.key, output)
-            output.stamp = self.storage.publish(drafts[path], path)
-        if expected != [output.stamp for output in receipt.outputs]:  # an object store has stamps of its own
+        stamps = {path: self.storage.publish(drafts[path], path) for path in outputs}
+        if any(output.stamp != stamps[path] for path, output in outputs.items()):
+            for path, output in outputs.items():
+                output.stamp = stamps[path]
             self.save_receipt(receipt)
 
     def _replace(self, receipt: Receipt, drafts: Mapping[str, Path]) -> None:
@@ -341,6 +349,10 @@ class OutputFolder:
         for output in receipt.outputs:  # for the folders that are left empty
             self.storage.remove(self.output_path(receipt.key, output), up_to=self.data)
         return renamed
+
+
+def _encoded(record: Any) -> bytes:
+    return dumps(msgspec.to_builtins(record))
 
 
 @contextlib.contextmanager

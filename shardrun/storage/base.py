@@ -12,8 +12,11 @@ Result = TypeVar("Result")
 
 
 class Storage(Protocol):
+    def remember(self, folders: Iterable[str]) -> None:
+        """List folders in which no other process writes until `refresh`, to save requests about them."""
+
     def refresh(self) -> None:
-        """Forget any listings kept from an earlier job."""
+        """Forget any listings."""
 
     def identity(self, path: str) -> str:
         """The same for every path that leads to this file."""
@@ -45,6 +48,9 @@ class Storage(Protocol):
 
     def workspace(self, scratch: str) -> Path:
         """A private folder on this machine from which files can be published beside `scratch`."""
+
+    def expected_stamp(self, draft: Path) -> Stamp:
+        """The stamp that `publish` is likely to return."""
 
     def publish(self, draft: Path, path: str) -> Stamp:
         """Move a finished file of the workspace to `path`, where it appears whole or not at all."""

@@ -18,6 +18,9 @@ from shardrun.storage.locks import NoFileLocks, file_lock, is_file_locked
 
 
 class LocalStorage:
+    def remember(self, folders: Iterable[str]) -> None:
+        pass
+
     def refresh(self) -> None:
         pass
 
@@ -80,6 +83,9 @@ class LocalStorage:
     def workspace(self, scratch: str) -> Path:
         os.makedirs(scratch, mode=0o700, exist_ok=True)
         return Path(scratch)
+
+    def expected_stamp(self, draft: Path) -> Stamp:
+        return Stamp.of(draft.stat())
 
     def publish(self, draft: Path, path: str) -> Stamp:
         return self.move(str(draft), path)

@@ -412,3 +412,11 @@ def test_mistakes_get_one_clear_message(bucket, tmp_path, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     with pytest.raises(PermissionError, match="Set AWS_ACCESS_KEY_ID"):
         find_inputs(f"{bucket.url}/in")
+
+
+def test_a_small_shard_costs_five_requests_and_the_folder_is_listed_twice(bucket, tmp_path):
+    url = bucket.upload(corpus(tmp_path / "in"))
+    run(url, f"{bucket.url}/out", [length_filter(min_chars=400)], workers=1)
+    asked = [f"{method} {path}" for method, path, _ in bucket.requests]
+    assert sum(bool(re.search(r"/(in|out/data|receipts|ledgers)/\w", one)) for one in asked) == 5 * 3
+    assert sum("prefix=out%2Fdata" in one for one in asked) == 2

@@ -3,13 +3,12 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from shardrun.api import require
-from shardrun.storage import workspace
 from shardrun.storage.base import Result, Stamp
 from shardrun.storage.remote.store import CONNECTING, BucketStorage, Listing, bucket_and_key
 from shardrun.storage.remote.stream import RANGE_BYTES, Response
@@ -71,28 +70,21 @@ class GcsStorage(BucketStorage, WebStorage):
         url, query = self._api(f"gs://{bucket}", "/upload"), {"uploadType": "media", "name": key, **query}
         return _stamp(self._send("POST", url, params=query, data=body).json())
 
-    def publish(self, draft: Path, path: str) -> Stamp:
+    def _put(self, draft: Path, path: str) -> Stamp:
         def request() -> Stamp:
             with draft.open("rb") as file:
                 return self._upload(path, file if file.peek(1) else b"")
 
-        stamp = self.persist(request, path)
-        draft.unlink()
-        return stamp
+        return self.persist(request, path)
 
-    def move(self, path: str, new_path: str) -> Stamp:
-        copied = self._call("POST", path, f"/copyTo{_resource(new_path)}").json()
-        self.remove(path)
-        return _stamp(copied)
+    def _copy(self, path: str, new_path: str) -> Stamp:
+        return _stamp(self._call("POST", path, f"/copyTo{_resource(new_path)}").json())
 
-    def remove(self, path: str, up_to: str = "", generation: str | None = None) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self._call("DELETE", path, generation=generation)
+    def _delete(self, path: str, version: str | None) -> None:
+        self._call("DELETE", path, generation=version)
 
-    def remove_tree(self, folder: str) -> None:
-        versions = self._list(folder, deep=True, versions="true")
-        list(self.map(lambda file: self.remove(f"{folder}/{file[0]}", generation=file[1].version), versions))
-        workspace.leave(folder, finished=True)
+    def _versions(self, folder: str) -> Iterator[tuple[str, str]]:
+        return ((name, stamp.version) for name, stamp in self._list(folder, deep=True, versions="true"))
 
     def write_lease(self, path: str, content: bytes, version: str | None) -> None:
         self.persist(lambda: self._upload(path, content, ifGenerationMatch=version or 0), path)

@@ -22,8 +22,8 @@ class HubStorage(WebStorage):
         self.refresh()
 
     def refresh(self) -> None:
+        super().refresh()
         self._commits: dict[str, str] = {}
-        self._listings: dict[str, dict[str, Stamp]] = {}
 
     def _token(self) -> str | None:
         return self.url.login[1] if self.url.login else huggingface_hub.get_token()
@@ -44,10 +44,7 @@ class HubStorage(WebStorage):
         files = f"{hub}/{repo}" if kind == "model" else f"{hub}/{kind}s/{repo}"
         return f"{api}/tree/{place}?recursive=true", f"{files}/resolve/{place}"
 
-    def _listing(self, folder: str) -> dict[str, Stamp]:
-        """The files below a folder, or below one above it that has been listed."""
-        if above := [known for known in self._listings if f"{folder}/".startswith(f"{known}/")]:
-            return self._listings[above[0]]
+    def _list(self, folder: str, deep: bool, starting: str = "") -> Listing:
         files, root = dict[str, Stamp](), HUB_PATH.sub(r"\g<root>", folder)
         with contextlib.suppress(FileNotFoundError):
             url = self._locate(folder)[0]
@@ -58,18 +55,13 @@ class HubStorage(WebStorage):
                 following = page.links.get("next", {}).get("url")  # only its query: the token stays here
                 url = following and f"{url.partition('?')[0]}?{following.partition('?')[2]}"
             self._listings[folder] = files
-        return self._listings.get(folder, {})
-
-    def _list(self, folder: str, deep: bool, starting: str = "") -> Listing:
-        for path, stamp in self._listing(folder).items():
-            if (name := path.removeprefix(f"{folder}/")) != path and (deep or "/" not in name):
-                yield name, stamp
+            return self._files(folder, deep)
+        return iter(())
 
     def _head(self, path: str) -> Stamp | None:
-        files = self._listing(path)  # a file has no listing of its own
-        if not files and HUB_PATH.sub(r"\g<file>", path):
-            files = self._listing(path.rpartition("/")[0])
-        return files.get(path)
+        if not any(self._files(path)) and HUB_PATH.sub(r"\g<file>", path):  # a file has no listing of its own
+            self._files(path.rpartition("/")[0])
+        return (self._remembered(path) or {}).get(path)
 
     def _get(self, path: str, byte_range: str, method: str = "GET") -> Response:
         return super()._get(self._locate(path)[1], byte_range)

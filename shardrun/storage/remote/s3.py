@@ -3,13 +3,13 @@
 import contextlib
 import errno
 import functools
+import hashlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from shardrun.api import require
-from shardrun.storage import workspace
 from shardrun.storage.base import Result, Stamp
 from shardrun.storage.remote.store import BucketStorage, Listing, bucket_and_key, settings
 from shardrun.storage.remote.stream import Response
@@ -76,38 +76,36 @@ class S3Storage(BucketStorage):
         entries = self._entries("list_objects_v2", folder, starting, **({} if deep else {"Delimiter": "/"}))
         return ((name, Stamp(entry["Size"], entry["ETag"].strip('"'))) for name, entry in entries)
 
-    def publish(self, draft: Path, path: str) -> Stamp:
-        if (size := draft.stat().st_size) < _TRANSFER.multipart_threshold:
-            stamp = Stamp(size, self._call("put_object", path, Body=draft.read_bytes())["ETag"].strip('"'))
-        else:
-            self._call("upload_file", path, Filename=str(draft), Config=_TRANSFER)
-            stamp = self._head(path)
-        draft.unlink()
-        return stamp
+    def expected_stamp(self, draft: Path) -> Stamp:
+        if (size := draft.stat().st_size) >= _TRANSFER.multipart_threshold:
+            return super().expected_stamp(draft)
+        return Stamp(size, hashlib.md5(draft.read_bytes(), usedforsecurity=False).hexdigest())  # as a rule
 
-    def move(self, path: str, new_path: str) -> Stamp:
+    def _put(self, draft: Path, path: str) -> Stamp:
+        if (size := draft.stat().st_size) < _TRANSFER.multipart_threshold:
+            return Stamp(size, self._call("put_object", path, Body=draft.read_bytes())["ETag"].strip('"'))
+        self._call("upload_file", path, Filename=str(draft), Config=_TRANSFER)
+        return self._head(path)
+
+    def _copy(self, path: str, new_path: str) -> Stamp:
         self._call("copy", new_path, CopySource=_address(path), Config=_TRANSFER)
-        self.remove(path)
         return self._head(new_path)
 
-    def remove(self, path: str, up_to: str = "", version: str = "null") -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self._call("delete_object", path, **({} if version == "null" else {"VersionId": version}))
+    def _delete(self, path: str, version: str | None) -> None:
+        self._call("delete_object", path, **({} if version in (None, "null") else {"VersionId": version}))
+
+    def _versions(self, folder: str) -> Iterator[tuple[str, str]]:
+        return ((name, entry["VersionId"]) for name, entry in self._entries("list_object_versions", folder))
 
     def remove_tree(self, folder: str) -> None:
-        """Remove objects one by one, since the stores disagree on the checksum that DeleteObjects needs."""
         try:
-            found = [
-                (name, entry["VersionId"]) for name, entry in self._entries("list_object_versions", folder)
-            ]
-            list(self.map(lambda file: self.remove(f"{folder}/{file[0]}", version=file[1]), found))
-        except OSError as error:
+            super().remove_tree(folder)
+        except OSError as error:  # the store has no versions, or the key has no right to them
             if error.errno == errno.EIO:
                 raise
-            list(self.map(self.remove, [f"{folder}/{name}" for name, _ in self._list(folder, deep=True)]))
+            self._remove_all(folder, ((name, None) for name, _ in self._list(folder, deep=True)))
             if error.errno == errno.EACCES and folder.endswith("/scratch"):
                 tell(f"If the bucket is versioned, old versions remain in {folder}/. {error.strerror}")
-        workspace.leave(folder, finished=True)
 
     def write_lease(self, path: str, content: bytes, version: str | None) -> None:
         put = functools.partial(self._call, "put_object", path, Body=content)

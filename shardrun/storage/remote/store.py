@@ -2,6 +2,7 @@
 
 import contextlib
 import email.utils
+import errno
 import io
 import itertools
 import os
@@ -14,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from shardrun.api import UsageError
@@ -48,6 +50,7 @@ class RemoteStorage(ABC):
         self.url = url
         self._retry_seconds = 1  # a store that has never answered is more likely misnamed than down
         self._copies: dict[str, tuple[bytes, Stamp | None]] = {}
+        self._listings: dict[str, dict[str, Stamp]] = {}  # by folder, and then by path
 
     @abstractmethod
     def _connect(self) -> Any: ...
@@ -60,7 +63,7 @@ class RemoteStorage(ABC):
 
     @abstractmethod
     def _list(self, folder: str, deep: bool, starting: str = "") -> Listing:
-        """The files below a folder, by relative path. Those that don't start so may be left out."""
+        """Request the files below a folder, by relative path. Those that don't start so may be left out."""
 
     @property
     def client(self) -> Any:
@@ -75,13 +78,32 @@ class RemoteStorage(ABC):
         self._retry_seconds = 60
         return result
 
+    def remember(self, folders: Iterable[str]) -> None:
+        self._listings.update(self.map(lambda folder: (folder, dict(self._by_path(folder))), folders))
+
     def refresh(self) -> None:
-        return
+        self._listings.clear()
+
+    def _by_path(self, folder: str) -> Listing:
+        return ((f"{folder}/{name}", stamp) for name, stamp in self._list(folder, deep=True))
+
+    def _remembered(self, path: str) -> dict[str, Stamp] | None:
+        """The listing that covers a path, if there is one."""
+        above = (files for folder, files in self._listings.items() if f"{path}/".startswith(f"{folder}/"))
+        return next(above, None)
+
+    def _files(self, folder: str, deep: bool = True, starting: str = "") -> Listing:
+        if (files := self._remembered(folder)) is None:
+            return self._list(folder, deep, starting)
+        names = sorted(path.removeprefix(f"{folder}/") for path in files if path.startswith(f"{folder}/"))
+        return iter([(name, files[f"{folder}/{name}"]) for name in names if deep or "/" not in name])
 
     def identity(self, path: str) -> str:
         return path
 
     def stamp(self, path: str) -> Stamp | None:
+        if (files := self._remembered(path)) is not None:
+            return files.get(path)
         if path in self._copies:
             return self._copies[path][1]
         with contextlib.suppress(FileNotFoundError):
@@ -89,28 +111,34 @@ class RemoteStorage(ABC):
         return None
 
     def is_folder(self, path: str) -> bool:
-        return not self.stamp(path) and any(self._list(path, deep=True))  # a file needs no right to list
+        return not self.stamp(path) and any(self._files(path))  # a file needs no right to list
 
     def walk(self, folder: str, deep: bool = True, hidden: bool = False) -> Listing:
         left_out = re.compile(r"(^|/)$" if hidden else r"(^|/)($|\.[^/]*/)")  # "name/" only marks a folder
-        return (file for file in self._list(folder, deep) if not left_out.search(file[0]))
+        return (file for file in self._files(folder, deep) if not left_out.search(file[0]))
 
     def glob(self, folder: str, pattern: str) -> Listing:
-        for name, stamp in self._list(folder, deep=True, starting=re.split(r"[*?[]", pattern)[0]):
+        for name, stamp in self._files(folder, starting=re.split(r"[*?[]", pattern)[0]):
             if posixpath.basename(name) and _matches(name.split("/"), pattern.split("/")):
                 yield name, stamp
 
     @contextlib.contextmanager
     def prefetched(self, path: str) -> Iterator[None]:
-        self._copies[path] = self.open(path).read(), self.stamp(path)
+        with self._stream(path, 0) as stream:
+            content = io.BufferedReader(stream).read(stream.stamp.size)
+        self._copies[path] = content, stream.stamp if content else self.stamp(path)
         yield
         del self._copies[path]
+
+    def _stream(self, path: str, first_range: int) -> ObjectStream:
+        if (files := self._remembered(path)) is not None and path not in files:
+            raise FileNotFoundError(errno.ENOENT, f"{path}: there is no such file")
+        return ObjectStream(partial(self._get, path), partial(self.persist, path=path), first_range)
 
     def open(self, path: str) -> BinaryIO:
         if path in self._copies:
             return io.BytesIO(self._copies[path][0])
-        stream = ObjectStream(partial(self._get, path), partial(self.persist, path=path), self.first_range)
-        file = io.BufferedReader(stream, RANGE_BYTES)
+        file = io.BufferedReader(stream := self._stream(path, self.first_range), RANGE_BYTES)
         head = file.peek()  # once the first range has been read, its connection can be used again
         return io.BytesIO(head) if len(head) == stream.stamp.size else file  # where a seek costs no request
 
@@ -134,6 +162,50 @@ class BucketStorage(RemoteStorage, LeaseStorage):
     """A store that can also be written. An object appears whole or not at all."""
 
     workspace = staticmethod(workspace.enter)
+
+    @abstractmethod
+    def _put(self, draft: Path, path: str) -> Stamp: ...
+
+    @abstractmethod
+    def _copy(self, path: str, new_path: str) -> Stamp: ...
+
+    @abstractmethod
+    def _delete(self, path: str, version: str | None) -> None: ...
+
+    @abstractmethod
+    def _versions(self, folder: str) -> Iterator[tuple[str, str]]:
+        """Every version of each file below a folder, by relative path."""
+
+    def expected_stamp(self, draft: Path) -> Stamp:
+        return Stamp(draft.stat().st_size, "")
+
+    def publish(self, draft: Path, path: str) -> Stamp:
+        stamp = self._noted(path, self._put(draft, path))
+        draft.unlink()
+        return stamp
+
+    def move(self, path: str, new_path: str) -> Stamp:
+        stamp = self._noted(new_path, self._copy(path, new_path))
+        self.remove(path)
+        return stamp
+
+    def _noted(self, path: str, stamp: Stamp) -> Stamp:
+        if (files := self._remembered(path)) is not None:
+            files[path] = stamp
+        return stamp
+
+    def remove(self, path: str, up_to: str = "", version: str | None = None) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._delete(path, version)
+        (self._remembered(path) or {}).pop(path, None)
+
+    def remove_tree(self, folder: str) -> None:
+        self._remove_all(folder, self._versions(folder))
+
+    def _remove_all(self, folder: str, versions: Iterable[tuple[str, str | None]]) -> None:
+        """Remove objects one by one, since the stores disagree on the checksum that DeleteObjects needs."""
+        list(self.map(lambda file: self.remove(f"{folder}/{file[0]}", version=file[1]), list(versions)))
+        workspace.leave(folder, finished=True)
 
     def read_lease(self, path: str) -> tuple[bytes, str, float]:
         response, content = self.persist(lambda: (got := self._get(path, ""), got.body.read()), path)
