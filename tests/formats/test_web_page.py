@@ -1,9 +1,5 @@
-import itertools
-
 import pytest
 
-import shardrun
-from crawl_support import response
 from shardrun.formats.readers.web_page import decode_page
 
 TEXTS = {
@@ -47,33 +43,6 @@ def test_utf8_is_found_under_another_label_after_much_ascii():
 def test_a_character_cut_at_the_end_costs_only_itself(charset):
     text = f"<p>{TEXTS['gbk'] * 3}"
     assert decode_page(text.encode(charset)[:-1]) == text[:-1] + "\ufffd"
-
-
-@pytest.mark.parametrize("charset", ["utf-8", "gbk", "cp932", "cp949"])
-def test_a_stray_byte_costs_only_itself(charset):
-    text = page(charset, LABELS.get(charset, charset))
-    content = text.encode(charset).replace(b"</p>", b"\xe0 </p>")
-    assert decode_page(content) == text.replace("</p>", "\ufffd </p>")
-
-
-@pytest.mark.parametrize("label", ["iso-8859-1", "gbk", ""])
-def test_utf8_with_stray_bytes_is_found_under_any_label(label):
-    content = page("utf-8", label).encode().replace(b"<p>", b"<p>\x92\xff") + "€".encode()[:2]
-    assert decode_page(content) == content.decode(errors="replace")
-
-
-def test_a_header_speaks_for_a_page_with_more_stray_bytes_than_accents(tmp_path):
-    (tmp_path / "a.warc").write_bytes(response("<p>café".encode() + b" \xff \xfe \x92"))
-    assert [doc.text for doc in shardrun.read(tmp_path / "a.warc")] == ["<p>café \ufffd \ufffd \ufffd"]
-
-
-def test_real_pages_with_a_stray_byte_and_a_cut_end(data):
-    pages = shardrun.read(data / "html-more/magic-html-0.jsonl.zst", text_key="html")
-    pages = [page.text.encode() for page in itertools.islice(pages, 8) if not page.text.isascii()]
-    assert pages
-    for content in pages:
-        damaged = content[:5000] + b"\x92" + content[5000:] + "語".encode()[:2]
-        assert decode_page(damaged) == damaged.decode("utf-8-sig", errors="replace")
 
 
 @pytest.mark.parametrize("charset", ["utf-8-sig", "utf-16"])

@@ -99,7 +99,7 @@ class Warc(Reader):
             return RecordParser(self.shard.key).of_values(record, line, Payload(media_type, body))
         if not media_type and not HTML_START.match(body):
             return Rejected(line, NOT_HTML, "its type is not given")
-        if (text := decode_page(body, response.headers.get("content-type", ""))) is None:
+        if (text := decode_page(body)) is None:
             return Rejected(line, NOT_HTML, "its body is binary data")
         return RecordParser(self.shard.key, html=True).of_values(record | {"text": text}, line)
 
