@@ -1,8 +1,13 @@
+MAX_CLASSES: int
+MAX_NGRAM: int
+BASE_SHIFT: int
+IS_FEATURE: int
+ROOT_BASE: int
+
 class NaiveBayes:
     def __init__(
         self,
-        states: bytes,
-        edges: bytes,
+        nodes: bytes,
         weights: memoryview,
         priors: list[float],
         floors: list[float],

@@ -3,68 +3,56 @@
 
 cimport cython
 from libc.math cimport exp, log1p, sqrt
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcpy, memset
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memset
 
 include "../text/char_table.pxi"
 
 cdef extern from *:
-    """
-    #include <stdint.h>
-    #if defined(__GNUC__)
-    #define prefetch(address) do { __builtin_prefetch(address); __asm__ __volatile__(""); } while (0)
-    #else
-    #define prefetch(address) ((void)0)
-    #endif
+    void prefetch "__builtin_prefetch"(const void *address) noexcept
 
-    static inline void add_scaled(
-        uint32_t *__restrict sum, const uint8_t *__restrict row, uint16_t by, size_t n
-    ) {
-        for (size_t i = 0; i < n; i++) sum[i] += (uint32_t)by * (uint16_t)row[i];
-    }
-    """
-    int lowest_bit "__builtin_ctzll"(uint64_t word) noexcept
-    void prefetch(const void *address) noexcept
-    void add_scaled(uint32_t *total, const uint8_t *row, uint16_t by, size_t n) noexcept
+cpdef enum:
+    # These two suit py3langid 0.4. Being constants, they let the compiler keep the loops' arrays in registers.
+    MAX_CLASSES = 144
+    MAX_NGRAM = 6
+    # A node of the trie is 32 bits: its base, whether its n-gram is a feature, and a byte for its label.
+    # Its child for a byte is at its base plus that byte, if the node there has that label.
+    # No two parents share a base. A leaf's base is 0, which is no parent's.
+    BASE_SHIFT = 9
+    IS_FEATURE = 1 << 8
+    ROOT_BASE = 1
 
 cdef enum:
     MAX_BYTES = 16384  # so that the sums fit in 32 bits
-    MAX_CLASSES = 256
+    MAX_ROWS = 257  # whose sum fits in 16 bits
     UNIT = 1024  # of the fixed-point weight that a feature's count gives it
     CACHE_LINE = 64
-    ROWS_AHEAD = 4
-    LANES = 8  # parts of a text that are read side by side, so that their waits for memory overlap
-
-cdef struct State:
-    int32_t first_child  # the children of one state are neighbours
-    int32_t fallback  # the longest proper suffix that is a state
-    int32_t feature  # or -1
+    ROWS_AHEAD = 12
 
 
 @cython.final
 cdef class NaiveBayes:
-    """An Aho-Corasick trie in breadth-first order, and a byte for each feature and class.
+    """A double-array trie of n-grams, and a row of weights for each of its nodes: MAX_CLASSES bytes.
 
-    A feature's log-likelihood is the class's floor, plus `step` times that byte. Overlapping n-grams count
+    A feature's log-likelihood is the class's floor, plus `step` times its byte. Overlapping n-grams count
     the same evidence many times, so a class's sum is scaled by `sharpness` over the root of the text's
     size. `log_odds` is added after that.
     """
 
-    cdef bytes state_bytes, edge_bytes
+    cdef bytes node_bytes
     cdef bytearray count_bytes
     cdef const uint8_t[::1] weights
-    cdef Py_ssize_t classes, depth
+    cdef Py_ssize_t classes
     cdef double step, sharpness
     cdef double priors[MAX_CLASSES]
     cdef double floors[MAX_CLASSES]
     cdef double log_odds[MAX_CLASSES]
     cdef double chances[MAX_CLASSES]
-    cdef int32_t found[MAX_BYTES + 1]
+    cdef int32_t found[MAX_BYTES]
 
     def __cinit__(
         self,
-        bytes states not None,
-        bytes edges not None,
+        bytes nodes not None,
         const uint8_t[::1] weights not None,
         list priors not None,
         list floors not None,
@@ -72,30 +60,20 @@ cdef class NaiveBayes:
         double sharpness,
         list log_odds not None,
     ):
-        cdef const State *state = <State *><char *>states
-        cdef Py_ssize_t i, features, count = len(edges)
-        self.state_bytes, self.edge_bytes, self.weights = states, edges + bytes(8), weights
+        cdef const uint32_t *node = <uint32_t *><char *>nodes
+        cdef Py_ssize_t i, count = len(nodes) // sizeof(uint32_t)
+        self.node_bytes, self.weights = nodes, weights
         self.classes, self.step, self.sharpness = len(priors), step, sharpness
         if not 0 < self.classes == len(floors) == len(log_odds) <= MAX_CLASSES:
-            raise ValueError("the classes don't add up")
-        if not count or <size_t>len(states) != (count + 1) * sizeof(State):  # one more closes the last range
-            raise ValueError("the states don't add up")
-        features = weights.shape[0] // self.classes
+            raise ValueError("The classes don't add up.")
+        if count < ROOT_BASE + 256 or weights.shape[0] != count * MAX_CLASSES:
+            raise ValueError("The weights don't add up.")
         for i in range(count):
-            if not (
-                0 <= state[i].first_child <= state[i + 1].first_child <= count
-                and 0 <= state[i].fallback < max(i, 1)
-                and state[i].feature < features
-            ):
-                raise ValueError("the states don't form a trie")
-        i = 1  # where a level of the trie ends
-        while i < state[i].first_child < count:
-            i = state[i].first_child
-            self.depth += 1
-        self.depth += 1
+            if (node[i] >> BASE_SHIFT) + 256 > count:
+                raise ValueError("A node points outside the trie.")
         for i in range(self.classes):
             self.priors[i], self.floors[i], self.log_odds[i] = priors[i], floors[i], log_odds[i]
-        self.count_bytes = bytearray(features * sizeof(uint16_t))
+        self.count_bytes = bytearray(count * sizeof(uint16_t))
 
     def top(self, str text not None, Py_ssize_t count):
         """The likeliest classes' numbers and probabilities for the first 16 KB; none if nothing is known."""
@@ -114,48 +92,87 @@ cdef class NaiveBayes:
                 self.chances[best] = -1
         return ranking
 
+    cdef Py_ssize_t find_features(self, const uint8_t *text, Py_ssize_t size) noexcept:
+        """Put in `found` the node of the longest feature that ends at each byte, and return their number."""
+        cdef const uint32_t *nodes = <uint32_t *><char *>self.node_bytes
+        cdef uint32_t walks[MAX_NGRAM]  # the nodes of the last 1, 2, 3... bytes, or 0
+        cdef uint32_t node, shorter, place, longest
+        cdef uint8_t byte
+        cdef Py_ssize_t end, length, total = 0
+        for length in range(MAX_NGRAM):
+            walks[length] = 0
+        for end in range(size):
+            byte, shorter, longest = text[end], ROOT_BASE << BASE_SHIFT, 0
+            for length in range(MAX_NGRAM):
+                place = (shorter >> BASE_SHIFT) + byte
+                node = nodes[place]
+                node *= <uint8_t>node == byte
+                longest ^= (longest ^ place) * (node & IS_FEATURE != 0)  # a branch would be mispredicted
+                shorter, walks[length] = walks[length], node
+            self.found[total] = longest
+            total += longest != 0
+        return total
+
     cdef Py_ssize_t count_features(self, const uint8_t *text, Py_ssize_t size) noexcept:
-        cdef const State *states = <State *><char *>self.state_bytes
-        cdef const uint8_t *edges = self.edge_bytes
+        """Put the text's distinct features in `found` and their counts in `counts`, and return their number."""
         cdef uint16_t *counts = <uint16_t *><char *>self.count_bytes
-        cdef Py_ssize_t state[LANES]
-        cdef Py_ssize_t i, lane, feature, step, total = 0, distinct = 0, share = (size + LANES - 1) // LANES
-        # A state depends only on the last `depth` bytes, so a lane starts that much before its share.
-        for lane in range(LANES):
-            state[lane] = 0
-        for step in range(-min(self.depth, size), share):
-            for lane in range(LANES):
-                i = lane * share + step
-                if 0 <= i < size:
-                    state[lane] = next_state(states, edges, state[lane], text[i])
-                    prefetch(&states[state[lane]])
-            for lane in range(LANES):
-                prefetch(edges + states[state[lane]].first_child)
-                prefetch(&states[states[state[lane]].fallback])
-                feature = self.found[total] = states[state[lane]].feature
-                total += (feature >= 0) & (step >= 0) & (lane * share + step < size)
-        for i in range(total):
+        cdef Py_ssize_t i, feature, distinct = 0
+        for i in range(self.find_features(text, size)):
             feature = self.found[distinct] = self.found[i]
             distinct += not counts[feature]
             counts[feature] += 1
         return distinct
 
-    cdef void weigh(self, Py_ssize_t features, Py_ssize_t size) noexcept:
+    cdef void add_rows(self, uint32_t *sums, const int32_t *features, Py_ssize_t size, uint16_t weight) noexcept:
+        """Add these features' rows, times `weight`, to the sums."""
+        cdef const uint8_t *weights = &self.weights[0]
+        cdef const uint8_t *row
+        cdef uint16_t subtotals[MAX_CLASSES]
+        cdef Py_ssize_t first, i, column
+        for first from 0 <= first < size by MAX_ROWS:
+            for column in range(MAX_CLASSES):
+                subtotals[column] = 0
+            for i in range(first, min(first + MAX_ROWS, size)):
+                row = weights + <size_t>features[min(i + ROWS_AHEAD, size - 1)] * MAX_CLASSES
+                for column from 0 <= column < MAX_CLASSES by CACHE_LINE:
+                    prefetch(row + column)
+                row = weights + <size_t>features[i] * MAX_CLASSES
+                for column in range(MAX_CLASSES):
+                    subtotals[column] += row[column]
+            for column in range(MAX_CLASSES):
+                sums[column] += <uint32_t>weight * subtotals[column]
+
+    cdef double sum_features(self, uint32_t *sums, Py_ssize_t size) noexcept:
+        """Sum the rows of `found`, each weighted by its count, and return the sum of the weights.
+
+        Features with equal counts are summed together, the rarest first. `counts` is left all zero.
+        """
         cdef uint16_t *counts = <uint16_t *><char *>self.count_bytes
+        cdef int32_t *found = self.found
+        cdef int32_t group[MAX_BYTES]
+        cdef Py_ssize_t i, feature, grouped, left
+        cdef uint16_t weight, count = 1
+        cdef double all_weights = 0
+        memset(sums, 0, MAX_CLASSES * sizeof(uint32_t))
+        while size:
+            grouped = left = 0
+            for i in range(size):
+                feature = group[grouped] = found[left] = found[i]
+                counts[feature] -= 1
+                grouped += counts[feature] == 0
+                left += counts[feature] != 0
+            if grouped:
+                weight = <uint16_t>(UNIT * log1p(count) + 0.5)
+                self.add_rows(sums, group, grouped, weight)
+                all_weights += weight * grouped
+            size, count = left, count + 1
+        return all_weights
+
+    cdef void weigh(self, Py_ssize_t features, Py_ssize_t size) noexcept:
+        """Set `chances` to the classes' probabilities."""
         cdef uint32_t sums[MAX_CLASSES]
-        cdef uint16_t weight, once = <uint16_t>(UNIT * log1p(1) + 0.5)
-        cdef double all_weights = 0, highest, total = 0
-        cdef Py_ssize_t i, line, feature
-        memset(sums, 0, sizeof(sums))
-        for i in range(features):
-            feature = self.found[min(i + ROWS_AHEAD, features - 1)]
-            for line in range(self.classes // CACHE_LINE + 2):
-                prefetch(&self.weights[feature * self.classes] + line * CACHE_LINE)
-            feature = self.found[i]
-            weight = once if counts[feature] == 1 else <uint16_t>(UNIT * log1p(counts[feature]) + 0.5)
-            add_scaled(sums, &self.weights[feature * self.classes], weight, self.classes)
-            all_weights += weight
-            counts[feature] = 0
+        cdef double highest, total = 0, all_weights = self.sum_features(sums, features)
+        cdef Py_ssize_t i
         for i in range(self.classes):
             self.chances[i] = self.priors[i] + (self.floors[i] * all_weights + self.step * sums[i]) / UNIT
             self.chances[i] = self.chances[i] * self.sharpness / sqrt(size) + self.log_odds[i]
@@ -167,30 +184,6 @@ cdef class NaiveBayes:
             total += self.chances[i]
         for i in range(self.classes):
             self.chances[i] /= total
-
-
-cdef inline Py_ssize_t next_state(
-    const State *states, const uint8_t *edges, Py_ssize_t state, uint8_t byte
-) noexcept:
-    cdef const uint8_t *child
-    cdef Py_ssize_t first, children
-    cdef uint64_t word, ones = 0x0101010101010101
-    while True:
-        first = states[state].first_child
-        children = states[state + 1].first_child - first
-        if children > 8:
-            child = <uint8_t *>memchr(edges + first, byte, children)
-            if child:
-                return child - edges
-        else:
-            memcpy(&word, edges + first, 8)
-            word ^= ones * byte
-            word = (word - ones) & ~word & ones << 7  # the lowest set bit lies in the first equal byte
-            if word and lowest_bit(word) >> 3 < children:
-                return first + (lowest_bit(word) >> 3)
-        if not state:
-            return 0
-        state = states[state].fallback
 
 
 cdef enum:  # the flags of a character

@@ -7,6 +7,7 @@ a trie takes the place of the full transition table, and a weight takes one byte
 import contextlib
 import functools
 import importlib.util
+import itertools
 import math
 import shutil
 import tempfile
@@ -20,16 +21,17 @@ from shardrun.api import UsageError
 from shardrun.api.compression import decompressed
 from shardrun.api.files import cache_folder, read_cached, write_cached
 
-from .langid_kernel import NaiveBayes
+from .langid_kernel import BASE_SHIFT, IS_FEATURE, MAX_CLASSES, MAX_NGRAM, ROOT_BASE, NaiveBayes
 
-_LAYOUT = 1
+_LAYOUT = 2
 _ROWS_AT_ONCE = 2048
+_GAPS_TRIED = 8192  # how far behind the last base a node's children may fill gaps
+_NEEDS_PY3LANGID = "The langid model comes with py3langid 0.4. Run pip install 'py3langid==0.4.*'."
 
 
 class _Tables(msgspec.Struct, forbid_unknown_fields=True):
     labels: list[str]
-    states: bytes
-    edges: bytes
+    nodes: bytes
     weights: memoryview
     priors: list[float]
     floors: list[float]
@@ -60,8 +62,7 @@ class LangidModel:
         self.labels = tables.labels
         log_odds = [math.log(rare_odds if len(label) > 2 else 1) for label in self.labels]
         self._classifier = NaiveBayes(
-            tables.states,
-            tables.edges,
+            tables.nodes,
             tables.weights,
             tables.priors,
             tables.floors,
@@ -80,7 +81,7 @@ def open_langid() -> LangidModel:
     package = importlib.util.find_spec("py3langid")
     path = Path(package.origin).parent / "data" / "model.npz.xz" if package and package.origin else None
     if not path or not path.is_file():
-        raise UsageError("The langid model comes with py3langid 0.4. Run pip install 'py3langid==0.4.*'.")
+        raise UsageError(_NEEDS_PY3LANGID)
     return LangidModel(path)
 
 
@@ -91,42 +92,69 @@ def _repack(path: Path) -> _Tables:
         shutil.copyfileobj(decompressed(packed, path.name), unpacked)
         unpacked.seek(0)
         arrays = np.load(unpacked, allow_pickle=False)
-        states, edges = _trie(arrays["nextmove"].reshape(-1, 256), arrays["nextmove_row"], arrays["out_feat"])
-        weights, floors, step = _one_byte_each(arrays["ptc"])
-        return _Tables(
-            arrays["classes"].tolist(), states, edges, weights, arrays["pc"].tolist(), floors, step
-        )
+        parents, edges, states = _trie(arrays["nextmove"].reshape(-1, 256), arrays["nextmove_row"])
+        # A state also reports the feature of a suffix of its n-gram. The feature is the shallowest state's.
+        features, owners = np.unique(arrays["out_feat"][states], return_index=True)
+        features, owners = features[features >= 0], owners[features >= 0]
+        nodes, places, depth = _double_array(parents, edges)
+        if depth > MAX_NGRAM or len(arrays["classes"]) > MAX_CLASSES:
+            raise UsageError(_NEEDS_PY3LANGID)
+        nodes[places[owners]] |= IS_FEATURE
+        quantised, floors, step = _one_byte_each(arrays["ptc"])
+        weights = np.zeros((len(nodes), MAX_CLASSES), np.uint8)
+        weights[places[owners], : len(floors)] = quantised[features]
+        labels, priors = arrays["classes"].tolist(), arrays["pc"].tolist()
+        return _Tables(labels, nodes.tobytes(), weights.reshape(-1).data, priors, floors, step)
 
 
-def _trie(moves: Any, row_of: Any, features: Any) -> tuple[bytes, bytes]:
-    """The trie inside an Aho-Corasick automaton: breadth first, each state is reached from its parent."""
+def _trie(moves: Any, row_of: Any) -> tuple[list[int], list[int], Any]:
+    """The trie inside an Aho-Corasick automaton: each node's parent, label and state, breadth first."""
     import numpy as np
 
     count = len(row_of)
-    order, parents, edges, fallbacks = (np.zeros(count, np.int32) for _ in range(4))
-    place = np.full(count, -1, np.int32)  # the inverse of `order`
-    place[0], done, found = 0, 0, 1
+    order, parents, labels = (np.zeros(count, np.int32) for _ in range(3))
+    is_new = np.arange(count) > 0
+    done, found = 0, 1
     while done < found:
         batch = np.arange(done, min(found, done + _ROWS_AT_ONCE))
         targets = moves[row_of[order[batch]]]
-        rows, letters = np.nonzero(place[targets] < 0)
+        rows, letters = np.nonzero(is_new[targets])
         # A deeper state of this batch may also lead to a child of an earlier one.
         firsts = np.sort(np.unique(targets[rows, letters], return_index=True)[1])
         rows, letters = rows[firsts], letters[firsts]
         new = np.arange(found, found + len(rows))
-        order[new], parents[new], edges[new] = targets[rows, letters], batch[rows], letters
-        place[order[new]] = new
-        if done:
-            fallbacks[new] = place[moves[row_of[order[fallbacks[parents[new]]]], letters]]
+        order[new], parents[new], labels[new] = targets[rows, letters], batch[rows], letters
+        is_new[order[new]] = False
         done, found = done + len(batch), found + len(new)
-
-    states = np.zeros((count + 1, 3), np.int32)
-    states[:, 0] = np.searchsorted(parents[1:], np.arange(count + 1)) + 1
-    states[:-1, 1], states[:-1, 2] = fallbacks, features[order]
-    return states.tobytes(), edges.astype(np.uint8).tobytes()
+    return parents.tolist(), labels.tolist(), order
 
 
-def _one_byte_each(likelihoods: Any) -> tuple[memoryview, list[float], float]:
+def _double_array(parents: list[int], labels: list[int]) -> tuple[Any, Any, int]:
+    """The trie as the kernel's array, which leaves out the root; each node's place in it; and the depth."""
+    import numpy as np
+
+    count = len(parents)
+    bases, places, depths = [0] * count, [0] * count, [0] * count
+    start, used_places, used_bases = ROOT_BASE, 0, 0  # in both sets, bit 0 stands for `start`
+    for parent, group in itertools.groupby(range(1, count), parents.__getitem__):
+        children, clashes = list(group), used_bases
+        for child in children:
+            clashes |= used_places >> labels[child]
+        offset = (~clashes & (clashes + 1)).bit_length() - 1  # of the lowest clear bit
+        bases[parent] = start + offset
+        used_bases |= 1 << offset
+        for child in children:
+            used_places |= 1 << (offset + labels[child])
+            places[child], depths[child] = bases[parent] + labels[child], depths[parent] + 1
+        passed = max(offset - _GAPS_TRIED, 0)
+        start, used_places, used_bases = start + passed, used_places >> passed, used_bases >> passed
+
+    nodes = np.zeros(max(bases) + 256, np.uint32)
+    nodes[places[1:]] = np.array(bases[1:]) << BASE_SHIFT | labels[1:]
+    return nodes, np.array(places), max(depths)
+
+
+def _one_byte_each(likelihoods: Any) -> tuple[Any, list[float], float]:
     """Quantise the weights to bytes. Most are their class's floor, for unseen features, which stays exact."""
     import numpy as np
 
@@ -136,4 +164,4 @@ def _one_byte_each(likelihoods: Any) -> tuple[memoryview, list[float], float]:
     weights = np.empty(likelihoods.shape, np.uint8)
     for rows in chunks:
         weights[rows] = np.rint((likelihoods[rows].astype(np.float32) - floors) / step)
-    return weights.reshape(-1).data, floors.tolist(), float(step)
+    return weights, floors.tolist(), float(step)
