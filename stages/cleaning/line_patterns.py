@@ -57,6 +57,13 @@ _SITE_SECTIONS = (
 )
 _ROW_ITEMS = Vocabulary(*_MENU_ITEMS)
 MENU_ITEMS = Vocabulary(*_MENU_ITEMS, *_SITE_SECTIONS)
+# Each of the buttons and menu items ends in one of these, unless its last eight bytes aren't all ASCII.
+LABEL_ENDINGS = (
+    *BUTTONS.spelt_out,
+    *MENU_ITEMS.spelt_out,
+    *_NETWORK.split("|"),
+    *(",", "...", " comment", " comments", " helpful?"),
+)
 MENU_SEPARATORS, MENU_DASHES = "|｜丨┊│·•»›>", "/–-"
 _MENU_SEPARATOR = re.compile(rf"[{MENU_SEPARATORS}]|\s[{MENU_DASHES}]\s")
 _BREADCRUMBS = re.compile(

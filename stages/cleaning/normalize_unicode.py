@@ -16,10 +16,10 @@ def normalize_text(text: str) -> str:
 
 
 def _normalize(text: str, repair_controls: bool) -> str:
-    tidied, may_compose, had_controls = tidy(text)
+    tidied, had_controls = tidy(text)
     if had_controls and repair_controls:
-        tidied, may_compose, _ = tidy(with_controls_repaired(text))
-    return (normalized("NFC", tidied) if may_compose else tidied).strip()
+        tidied, _ = tidy(with_controls_repaired(text))
+    return normalized("NFC", tidied).strip()
 
 
 def _normalize_outside_fences(text: str, repair_controls: bool) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ..text.normal_forms import normalized
+from ..text.normal_forms import may_compose, normalized
 from ..text.scripts import is_unspaced
 
 # A GAP ends a word, LETTERs join into one, and a character that stands ALONE is a word by itself.
@@ -23,10 +23,7 @@ _NUMBER = re.compile(r"\d+(?:[.,،٫⎖⎗⎘]\d+)?")
 
 def describe(char: str) -> tuple[int, str, bool]:
     """A character's kind, its case-folded form, and whether NFC might change a text that has it."""
-    category = unicodedata.category(char)
-    is_jamo = "\u1160" <= char <= "\u11ff"
-    may_compose = category[0] == "M" or is_jamo or not unicodedata.is_normalized("NFC", char)
-    return _kind(char, category), char.casefold(), may_compose
+    return _kind(char, unicodedata.category(char)), char.casefold(), may_compose(char)
 
 
 def _kind(char: str, category: str) -> int:

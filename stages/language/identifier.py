@@ -1,5 +1,6 @@
 """The language models behind one interface, with the corrections that a text's script calls for."""
 
+import operator
 import re
 import unicodedata
 from pathlib import Path
@@ -9,7 +10,7 @@ from shardrun.api import UsageError, suggest
 from shardrun.api.fetch import HUB, download, hub_client, hub_file, local_file
 
 from ..models.fasttext_model import open_model
-from .langid_kernel import count_letters
+from .langid_kernel import count_letters, spread_excerpt
 from .langid_model import open_langid
 from .language_codes import Language, parse_language
 from .vote import STOPWORDS, rank_by_vote
@@ -33,6 +34,7 @@ _WINDOW_CHARS = 100
 _GLANCE_WINDOWS, _GLANCE_CHARS, _SURE = 6, 50, 0.999
 _SPARE_GUESSES = 3  # for labels that turn out to be one language
 _NEGLIGIBLE = 1e-12
+_CHANCE = operator.itemgetter(1)
 _MIN_CJK_PER_WORD = 2.0
 _MIN_CJK_PER_TERM = 0.35
 _MIN_SHARE_OF_TERMS = 0.9
@@ -110,7 +112,7 @@ class _Statistical:
         return self._rank(text, count)
 
     def _rank(self, text: str, count: int) -> Ranking:
-        excerpt = spread_excerpt(text)
+        excerpt = spread_excerpt(text, _WINDOWS, _WINDOW_CHARS)
         capitals, small, han, kana, words = count_letters(excerpt)
         if not self._reads_all:
             text = unicodedata.normalize("NFC", excerpt)
@@ -124,24 +126,23 @@ class _Statistical:
         elif capitals > small:  # the models saw few such texts, and take them for rare languages
             text = text.lower()
 
+        return self._ranking(self._model.top(text, count + _SPARE_GUESSES), count, rename)
+
+    def _ranking(self, guesses: list[tuple[int, float]], count: int, rename: dict[str, Language]) -> Ranking:
+        """The model's guesses by language. Several labels may stand for one language."""
         chances: dict[Language, float] = {}
-        for place, chance in self._model.top(text, count + _SPARE_GUESSES):
-            if len(chances) >= count and chance < _NEGLIGIBLE:
+        for place, chance in guesses:
+            if chance < _NEGLIGIBLE and len(chances) >= count:
                 break
-            language = rename.get(self.languages[place].code, self.languages[place])
-            chances[language] = min(chances.get(language, 0) + chance, 1.0)
-        return sorted(
-            ((language, round(chance, 4)) for language, chance in chances.items()), key=lambda pair: -pair[1]
-        )
-
-
-def spread_excerpt(text: str, windows: int = _WINDOWS, chars: int = _WINDOW_CHARS) -> str:
-    """Evenly spaced windows, so that a page's menu or footer doesn't speak for all of it."""
-    if len(text) <= windows * chars:
-        return text
-    stride = len(text) // windows
-    starts = range((stride - chars) // 2, stride * windows, stride)
-    return " ".join([text[start : start + chars] for start in starts])
+            language = self.languages[place]
+            if rename:
+                language = rename.get(language.code, language)
+            chances[language] = chances.get(language, 0) + chance
+        ranking = [
+            (language, 1.0 if chance >= 1 else round(chance, 4)) for language, chance in chances.items()
+        ]
+        ranking.sort(key=_CHANCE, reverse=True)
+        return ranking
 
 
 def _is_chinese_or_japanese(text: str, characters: int, other_words: int) -> bool:

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False, auto_pickle=False
-"""py3langid's naive Bayes over byte n-grams, and a census of a text's letters."""
+"""py3langid's naive Bayes over byte n-grams, an excerpt of a text, and a census of its letters."""
 
 cimport cython
 from libc.math cimport exp, log1p, sqrt
@@ -205,6 +205,14 @@ cdef class Letters(CharTable):
 
 
 cdef Letters letters = Letters()
+
+
+def spread_excerpt(str text not None, Py_ssize_t windows, Py_ssize_t chars):
+    """Evenly spaced windows, so that a page's menu or footer doesn't speak for all of it."""
+    if len(text) <= windows * chars:
+        return text
+    cdef Py_ssize_t window, stride = len(text) // windows, margin = (stride - chars) // 2
+    return " ".join([text[margin + window * stride:margin + window * stride + chars] for window in range(windows)])
 
 
 def count_letters(str text not None):

@@ -110,7 +110,8 @@ class c4_quality(LanguageStep):
     def _measure_with_structure(self, doc: Doc) -> Finding:
         original = self.analyze(doc)
         removals, menu_lines = self._find_boilerplate(original.structure)
-        removals = {index: name for index, name in removals.items() if name not in self.off}
+        if self.off:
+            removals = {index: name for index, name in removals.items() if name not in self.off}
         edit = LineEdit(original, self._line_rules, removals)
         self.analyze.remember(doc, edit.result)
 

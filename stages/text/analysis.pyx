@@ -32,7 +32,7 @@ cdef class Analysis:
     cdef Utf8 utf8
     cdef Tokens _tokens
     cdef Structure _structure
-    cdef Analysis _prose
+    cdef Analysis _prose, earlier_prose
     cdef readonly Py_ssize_t length
     cdef Py_ssize_t _token_count  # known without tokens after an edit; else -1
 
@@ -67,9 +67,21 @@ cdef class Analysis:
     @property
     def prose(self):
         """The analysis of the prose alone."""
+        cdef Utf8 utf8
         if self._prose is None:
-            self._prose = Analysis(None, self.tokenizer, (<Structure>self.structure).prose())
+            utf8 = (<Structure>self.structure).prose()
+            if self.earlier_prose is not None and utf8.equals(self.earlier_prose.utf8):
+                self._prose = self.earlier_prose
+            else:
+                self._prose = Analysis(None, self.tokenizer, utf8)
+            self.earlier_prose = None
         return self._prose
+
+    def edited(self, str text not None, Utf8 utf8=None):
+        """The analysis of an edit of this text. If the edit spared the prose, that isn't tokenised again."""
+        cdef Analysis edited = Analysis(text, self.tokenizer, utf8)
+        edited.earlier_prose = self.earlier_prose if self._prose is None else self._prose
+        return edited
 
     @property
     def token_count(self):

@@ -95,7 +95,7 @@ cdef class LineEdit:
     cdef Tokenizer tokenizer
     cdef Analysis original
     cdef Structure structure
-    cdef dict removals
+    cdef bytearray removals  # with a structure: for each line, 1 + the Fate that the caller named, or 0
     cdef Utf8 source, kept
     cdef Lines kept_lines
     cdef Py_ssize_t size, text_end  # of `kept`: so far, and up to the end of its last line
@@ -107,9 +107,13 @@ cdef class LineEdit:
         cdef Line line
         cdef Fate fate
         self.rules, self.tokenizer = rules, original.tokenizer
-        self.original, self.source, self.removals = original, original.utf8, removals
+        self.original, self.source = original, original.utf8
         if removals is not None:
             self.structure = original.structure
+            self.removals = bytearray(self.structure.size)
+            for index, name in removals.items():
+                if 0 <= index < self.structure.size:
+                    self.removals[<Py_ssize_t>index] = 1 + REMOVALS.index(name)
         self.kept = empty_utf8(self.source.size + 1)
         cdef Lines lines = self.source.lines()
         self.kept_lines = new_lines(lines.count)
@@ -141,7 +145,7 @@ cdef class LineEdit:
     cdef inline bint is_spared(self, Py_ssize_t number) except -1:
         if self.structure is None or self.structure.kinds[number - 1] in (EMPTY, PROSE, FRAGMENT):
             return False
-        return number - 1 not in self.removals
+        return not self.removals[number - 1]
 
     cdef Fate judge(self, Line line, Py_ssize_t number) except *:
         """Decide on a line, and add it to the result if it stays."""
@@ -161,18 +165,9 @@ cdef class LineEdit:
             return NO_TERMINAL_PUNCT
         if rules.min_words and not self.original.tokenized().has_words(number - 1, rules.min_words):
             return FEW_WORDS
-        if self.structure is not None and number - 1 in self.removals:
-            return <Fate><int>REMOVALS.index(self.removals[number - 1])
-
-        cdef int phrases = rules.phrases.groups_in(body, size) if self.structure is None else 0
-        if phrases & SAYS_FILLER and not self.filler_line:
-            self.filler_line = number
-        if phrases & SAYS_JAVASCRIPT:
-            return JAVASCRIPT
-        if not self.bracket_line and find_byte(body, 0, size, c'{') < size:
-            self.bracket_line = number
-        if phrases & SAYS_POLICY:
-            return POLICY
+        cdef Fate fate = self.judge_phrases(body, size, number)
+        if fate != KEPT:
+            return fate
 
         if marks:
             self.marks += marks
@@ -182,6 +177,19 @@ cdef class LineEdit:
             self.count_tokens(number - 1, copy_utf8(body, size) if marks else None)
         self.keep(line, size)
         return KEPT
+
+    cdef inline Fate judge_phrases(self, const uint8_t* body, Py_ssize_t size, Py_ssize_t number) noexcept:
+        """Decide on a line by what it says, and note the first lines with filler and with a bracket."""
+        if self.structure is not None:
+            return <Fate>(self.removals[number - 1] - 1) if self.removals[number - 1] else KEPT
+        cdef int phrases = self.rules.phrases.groups_in(body, size)
+        if phrases & SAYS_FILLER and not self.filler_line:
+            self.filler_line = number
+        if phrases & SAYS_JAVASCRIPT:
+            return JAVASCRIPT
+        if not self.bracket_line and find_byte(body, 0, size, c'{') < size:
+            self.bracket_line = number
+        return POLICY if phrases & SAYS_POLICY else KEPT
 
     cdef int count_tokens(self, Py_ssize_t index, Utf8 edited) except -1:
         """Add up a kept line's tokens and sentences."""
@@ -225,10 +233,10 @@ cdef class LineEdit:
                 self.kept._lines = self.kept_lines
         self.kept.data += start
         self.kept.end_at(end - start)
-        if self.kept.size == self.source.size and not memcmp(self.kept.data, self.source.data, self.kept.size):
+        if self.kept.equals(self.source):
             self.result = original
             return 0
-        self.result = Analysis(decode(self.kept.data, self.kept.size), self.tokenizer, self.kept)
+        self.result = original.edited(decode(self.kept.data, self.kept.size), self.kept)
         if self.structure is None:
             self.result._token_count = self.token_count
         self.removed_chars = original.length - self.result.length

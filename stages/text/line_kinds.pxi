@@ -193,6 +193,9 @@ cdef bint has_sentences(const uint8_t* text, Line line) noexcept:
     cdef Py_ssize_t ends = 0, at = line.body_start
     cdef uint32_t code
     while at < line.body_end and ends < 3:
+        if is_letter(text[at]) | (text[at] == c' '):  # most of a line
+            at += 1
+            continue
         code = code_at(text + at)
         if is_sentence_mark(code) and code not in (c';', ELLIPSIS) and text[at - 1] != c'.':
             ends += code >= 0x80 or text[at + 1] == c' '

@@ -5,7 +5,20 @@ import re
 import unicodedata
 from typing import Literal
 
+from .char_set import CharSet
+
 _LONG_RUN_OF_MARKS = re.compile(r"[^\w\s\x00-\u02ff]{64,}")
+_JOINING_LETTERS = re.compile("[\u1160-\u11ff\U00016d67\U00016d68]")  # Hangul's jamo, and Kirat Rai's vowels
+
+
+def may_compose(char: str) -> bool:
+    """Whether NFC might change a text that has this character."""
+    if unicodedata.category(char)[0] == "M":
+        return char not in "\ufe0e\ufe0f"  # an emoji's style
+    return bool(_JOINING_LETTERS.match(char)) or not unicodedata.is_normalized("NFC", char)
+
+
+_MAY_COMPOSE = CharSet(may_compose)
 
 
 def _in_canonical_order(run: re.Match[str]) -> str:
@@ -16,6 +29,6 @@ def _in_canonical_order(run: re.Match[str]) -> str:
 
 def normalized(form: Literal["NFC", "NFD"], text: str) -> str:
     """What `unicodedata.normalize` gives."""
-    if unicodedata.is_normalized(form, text):
+    if (form == "NFC" and not _MAY_COMPOSE.occurs_in(text)) or unicodedata.is_normalized(form, text):
         return text
     return unicodedata.normalize(form, _LONG_RUN_OF_MARKS.sub(_in_canonical_order, text))

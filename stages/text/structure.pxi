@@ -50,9 +50,9 @@ cdef class Structure:
     cdef Block block
     cdef Shape* shapes
     cdef uint8_t* kinds
+    cdef Py_ssize_t counts[KINDS]
     cdef Py_ssize_t widths[KINDS]
     cdef readonly Py_ssize_t line_count  # without blank lines. Lines that run on count as one.
-    cdef readonly Py_ssize_t fragment_count
 
     @staticmethod
     def of(str text not None):
@@ -68,6 +68,10 @@ cdef class Structure:
 
     def __iter__(self):
         return iter(self.kinds[:self.size])
+
+    @property
+    def fragment_count(self):
+        return self.counts[<int>FRAGMENT]
 
     @property
     def prose_share(self):
@@ -128,14 +132,35 @@ cdef class Structure:
                 run = None
         return [run for run in runs if len(run) >= least]
 
-    def labels(self):
-        """By index, the lines of those runs that are a few words, in lower case and without arrows."""
-        cdef Py_ssize_t index
-        return {
-            index: self.line_text(index).lower().strip(" :：*›»«‹→←↑>|·")
-            for index in range(self.size)
-            if self.kinds[index] in (FRAGMENT, TITLE, ITEM) and self.shapes[index].width <= LABEL_WIDTH
-        }
+    @property
+    def has_short_lines(self):
+        return self.counts[<int>FRAGMENT] + self.counts[<int>TITLE] + self.counts[<int>ITEM] > 0
+
+    cpdef bint is_label(self, Py_ssize_t index) noexcept:
+        """Whether a line is a fragment, a title or an item of a few words."""
+        return (
+            0 <= index < self.size
+            and self.kinds[index] in (FRAGMENT, TITLE, ITEM)
+            and self.shapes[index].width <= LABEL_WIDTH
+        )
+
+    cpdef str label(self, Py_ssize_t index):
+        """A label in lower case and without arrows; None for another line."""
+        return self.line_text(index).lower().strip(" :*>|：›»«‹→←↑·") if self.is_label(index) else None
+
+    def labels(self, Endings endings not None):
+        """By index, the labels that may have one of these endings."""
+        cdef Py_ssize_t index, end
+        cdef dict labels = {}
+        for index in range(self.size):
+            if not self.is_label(index):
+                continue
+            end = self.lines[index].body_end
+            while end > self.lines[index].body_start and self.text.data[end - 1] in b" :*>|":  # as `label` strips
+                end -= 1
+            if endings.may_end(self.text.data, end):
+                labels[index] = self.label(index)
+        return labels
 
     def rows(self):
         """By index, the fragments and titles with a separator, as a row of links has."""
@@ -312,7 +337,7 @@ cdef Structure find_structure(Utf8 text):
     for index in range(count):
         found.widths[found.kinds[index]] += found.shapes[index].width
         found.line_count += found.kinds[index] != EMPTY and not found.shapes[index].is_joined
-        found.fragment_count += found.kinds[index] == FRAGMENT
+        found.counts[found.kinds[index]] += 1
     return found
 
 

@@ -63,8 +63,10 @@ class Analyzer:
     def __call__(self, doc: Doc) -> Analysis:
         slot = analysis_slot(doc)
         analysis: Analysis | None = slot.analysis
-        if analysis is None or analysis.tokenizer is not self.tokenizer or analysis.text != doc.text:
+        if analysis is None or analysis.tokenizer is not self.tokenizer:
             analysis = slot.analysis = Analysis(doc.text, self.tokenizer)
+        elif analysis.text != doc.text:
+            analysis = slot.analysis = analysis.edited(doc.text)
         return analysis
 
     def remember(self, doc: Doc, analysis: Analysis) -> None:

@@ -38,6 +38,9 @@ cdef class Utf8:
             self._lines = find_lines(self.data, self.size)
         return self._lines
 
+    cdef bint equals(self, Utf8 other) noexcept:
+        return self.size == other.size and not memcmp(self.data, other.data, self.size)
+
     cdef void end_at(self, Py_ssize_t size) noexcept:
         self.size = size
         memset(self.data - MARGIN, c' ', MARGIN)

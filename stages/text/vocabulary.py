@@ -18,15 +18,15 @@ class Vocabulary:
     def __init__(self, *patterns: str) -> None:
         alternatives = [one for pattern in patterns for one in _alternatives(pattern)]
         endless = [one for one in alternatives if _ENDLESS.search(one)]
-        self._strings = {string for one in alternatives if one not in endless for string in _spellings(one)}
-        self._rest = re.compile("|".join(endless) or "(?!)").fullmatch
+        self.spelt_out = {string for one in alternatives if one not in endless for string in _spellings(one)}
+        self.endless = re.compile("|".join(endless) or "(?!)")
 
     def __contains__(self, string: str) -> bool:
-        return string in self._strings or self._rest(string) is not None
+        return string in self.spelt_out or self.endless.fullmatch(string) is not None
 
     def among(self, strings: Mapping[int, str]) -> set[int]:
         """The keys of those of the strings that are in the vocabulary."""
-        spelt_out, matches = self._strings, self._rest
+        spelt_out, matches = self.spelt_out, self.endless.fullmatch
         return {key for key, string in strings.items() if string in spelt_out or matches(string)}
 
 

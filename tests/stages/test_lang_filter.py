@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 import xxhash
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fasttext_support import write_keyword_model
 from shardrun import UsageError
 from shardrun.stages import identify_lang, lang_filter
-from shardrun.stages.language.identifier import spread_excerpt
-from shardrun.stages.language.langid_kernel import count_letters
+from shardrun.stages.language.langid_kernel import count_letters, spread_excerpt
 from shardrun.stages.language.langid_model import LangidModel, open_langid
 from shardrun.stages.language.language_codes import parse_language
 from shardrun.stages.models.fasttext_model import FastTextModel
@@ -117,7 +116,7 @@ def test_a_header_does_not_speak_for_the_page():
 
 @given(st.integers(0, 5000))
 def test_the_excerpt_is_bounded(size):
-    assert min(size, 1200) == len(spread_excerpt("x" * size).replace(" ", ""))
+    assert min(size, 1200) == len(spread_excerpt("x" * size, 12, 100).replace(" ", ""))
 
 
 @pytest.mark.parametrize(
@@ -174,6 +173,7 @@ def py3langid():
 
 
 @given(st.lists(st.sampled_from([*ENGLISH.split(), *GERMAN.split(), "мир", "中文", "\ud800"]) | st.text()))
+@example([ENGLISH, GERMAN, "a" * 700, *map(chr, range(0x4E00, 0x5000))])  # a high count, and many features
 def test_the_kernel_matches_py3langid(py3langid, words):
     library, model = py3langid
     text = unicodedata.normalize("NFC", " ".join(words).lower())

@@ -1,4 +1,5 @@
 import re
+import sys
 import unicodedata
 
 import pytest
@@ -6,10 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardrun.stages import normalize_text, normalize_unicode
+from shardrun.stages.text.char_set import CharSet
+from shardrun.stages.text.normal_forms import may_compose
 from support import docs, verdict
 
 TRICKY = [*"\r\n \tae\x00\x1c\x7f\x85\xa0\ufeff\u200d\u0301\u0323\u0f73\u2000\u212b\u1100\u1161’😀\ud800"]
-texts = st.text() | st.lists(st.sampled_from(TRICKY), max_size=30).map("".join)
+texts = st.text() | st.lists(st.sampled_from([*TRICKY, "plain words"]), max_size=30).map("".join)
 
 
 def plain_normalize(text):
@@ -56,3 +59,15 @@ def test_the_stage_drops_what_comes_out_empty_and_counts_its_edit():
     assert [doc.text for doc in normalize_unicode(docs("a \r\n", "\ufeff", "b"))] == ["a", "b"]
     assert normalize_unicode().measure(next(docs("a \r\n"))).edits == {"normalized": (1, 3)}
     assert next(normalize_unicode(off="normalized")(docs("a \r\n"))).text == "a \r\n"
+
+
+def test_every_character_that_nfc_may_touch_is_known():
+    chars = list(map(chr, range(sys.maxunicode + 1)))
+    pairs = [unicodedata.normalize("NFD", char) for char in chars if unicodedata.is_normalized("NFC", char)]
+    joining = {later for pair in pairs for later in pair[1:]}
+    assert all(map(may_compose, [*joining, *filter(unicodedata.combining, chars)]))
+
+
+@given(st.lists(st.sampled_from(["a" * 15, "b", "é", "ÿ", "я", "ю", "𝒳", "😀", "\ud800"])).map("".join))
+def test_a_set_of_characters_is_found_anywhere(text):
+    assert CharSet("bÿя😀".__contains__).occurs_in(text) == any(char in text for char in "ÿя😀")

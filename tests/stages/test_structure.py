@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import plain_text as plain
 from shardrun import stages
 from shardrun.stages.cleaning import line_patterns
-from shardrun.stages.text.analysis import Kind, Structure
+from shardrun.stages.text.analysis import Endings, Kind, Structure
 from shardrun.stages.text.vocabulary import Vocabulary
 from support import docs
 
@@ -203,6 +203,21 @@ def test_a_vocabulary_holds_what_its_patterns_match(patterns, data):
     vocabulary = Vocabulary(*patterns)
     for variant in string, string[1:], string[:-1], string + "s":
         assert (variant in vocabulary) == bool(whole.fullmatch(variant))
+
+
+@pytest.mark.parametrize("vocabulary", [line_patterns.BUTTONS, line_patterns.MENU_ITEMS])
+@given(data=st.data())
+def test_the_test_of_endings_lets_every_usual_label_through(vocabulary, data):
+    usual = st.sampled_from(sorted(vocabulary.spelt_out)) | st.from_regex(vocabulary.endless, fullmatch=True)
+    case, arrows = st.sampled_from([str.lower, str.upper, str.title]), st.text(" :*>|›：", max_size=3)
+    structure = Structure.of(data.draw(case)(data.draw(usual)) + data.draw(arrows))
+    if (label := structure.label(0)) and label in vocabulary:
+        assert structure.labels(Endings(line_patterns.LABEL_ENDINGS)) == {0: label}
+
+
+def test_labels_with_other_endings_are_left_out():
+    names = [f"Chapter {number}" for number in range(100)]
+    assert len(Structure.of("\n".join(names)).labels(Endings(["next page"]))) < 10
 
 
 @pytest.mark.parametrize(
