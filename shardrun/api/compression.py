@@ -81,7 +81,7 @@ CODECS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {
 
 
 def compression_suffix(path: str) -> str:
-    return next((suffix for suffix in CODECS if path.lower().endswith(suffix)), "")
+    return suffix if (suffix := path[path.rfind(".") :].lower()) in CODECS else ""
 
 
 def decompressed(file: Any, path: str) -> IO[bytes]:

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from shardrun.api.nested import loads_exactly, with_keys
 from shardrun.api.new_doc import new_doc
+from shardrun.api.surrogates import without_surrogates
 
 ANNOTATIONS_KEY = "shardrun"
 TEXT, HTML = "text/plain", "text/html"
@@ -99,6 +100,12 @@ def with_text(doc: Doc, text: str) -> Doc:
     if type(doc) is TrackedDoc:
         return new_doc(TrackedDoc, doc.id, doc.source_id, text, doc.meta, doc.history)
     return replace(doc, text=text)
+
+
+def well_formed(doc: TrackedDoc) -> TrackedDoc:
+    """The document with U+FFFD for each half of a surrogate pair. It is for a text that enters a job."""
+    text = without_surrogates(doc.text)
+    return doc if text is doc.text else cast(TrackedDoc, with_text(doc, text))
 
 
 def with_history(doc: TrackedDoc, meta: Mapping[str, Any], **changes: Any) -> TrackedDoc:

@@ -11,7 +11,6 @@ import orjson
 
 from shardrun.api.errors import UsageError, require
 from shardrun.api.fetch import hub_client, hub_file, hub_repo, local_file
-from shardrun.api.surrogates import without_surrogates
 
 
 class Tokenizer:
@@ -54,21 +53,15 @@ class Tokenizer:
         return self._tokenizer.token_to_id(self._renamed.get(token, token))  # type: ignore[no-any-return]
 
     def count(self, texts: Sequence[str]) -> list[int]:
-        return list(map(len, self._encodings(texts)))
+        return list(map(len, self._encode(texts)))
 
     def encode(self, texts: Sequence[str]) -> list[Any]:
         """Each text's ids, as a numpy array of int64."""
         import numpy as np
 
         if self._is_v1:
-            return [np.from_dlpack(encoding.ids_dlpack) for encoding in self._encodings(texts)]
-        return [np.array(encoding.ids, np.int64) for encoding in self._encodings(texts)]
-
-    def _encodings(self, texts: Sequence[str]) -> Any:
-        try:
-            return self._encode(texts)
-        except (TypeError, UnicodeError):  # readers replace surrogates, but a user's stage may make one
-            return self._encode(list(map(without_surrogates, texts)))
+            return [np.from_dlpack(encoding.ids_dlpack) for encoding in self._encode(texts)]
+        return [np.array(encoding.ids, np.int64) for encoding in self._encode(texts)]
 
 
 def _hide_from_model(settings: dict[str, Any], special_tokens: list[str]) -> dict[str, str]:

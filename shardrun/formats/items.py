@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from msgspec import structs
 
@@ -14,10 +14,9 @@ from shardrun.api.doc import (
     Origin,
     TrackedDoc,
     outside_a_job,
+    well_formed,
     with_history,
-    with_text,
 )
-from shardrun.api.surrogates import without_surrogates
 from shardrun.formats.readers.base import Rejected
 from shardrun.formats.record import RecordParser
 from shardrun.formats.writers.encode import REMOVED, changed_values
@@ -77,9 +76,7 @@ class ItemParser:
             doc = _tracked(item, line)
         else:
             doc = self._of_values({self._text_key: str(item)} if kind is str else dict(item), line)
-        if type(doc) is TrackedDoc and (text := without_surrogates(doc.text)) is not doc.text:
-            return cast(TrackedDoc, with_text(doc, text))
-        return doc
+        return doc if isinstance(doc, Rejected) else well_formed(doc)
 
     def item_of(self, doc: TrackedDoc) -> Any:
         if self._kind is str:

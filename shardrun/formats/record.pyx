@@ -8,9 +8,8 @@ import json
 
 import msgspec
 
-from shardrun.api.doc import HTML, History, Origin, Payload, TrackedDoc, default_id, with_text, with_values
+from shardrun.api.doc import HTML, History, Origin, Payload, TrackedDoc, default_id, well_formed, with_values
 from shardrun.api.new_doc import new_doc
-from shardrun.api.surrogates import without_surrogates
 from shardrun.formats import chat
 from shardrun.formats.json_spans import extent, without_shadowed_keys
 from shardrun.formats.placeholders import UNSET, without_placeholders
@@ -67,7 +66,7 @@ cdef class RecordParser:
             return Rejected(line, "too_deep", f"it is nested over {MAX_DEPTH} levels deep")
         try:
             return self._of_json(_loads(raw), raw, keys, line)
-        except (msgspec.DecodeError, UnicodeDecodeError):  # it may yet be NaN, half a surrogate pair or a byte-order mark
+        except (msgspec.DecodeError, UnicodeDecodeError):  # NaN, half a surrogate pair or a byte-order mark
             pass
         raw = raw.removeprefix(codecs.BOM_UTF8).lstrip()  # on any line, since files get joined with `cat`
         try:
@@ -77,7 +76,7 @@ cdef class RecordParser:
         except json.JSONDecodeError as error:
             problem = error.msg.removesuffix(" at").lower()
             return Rejected(line, "invalid_json", f"it is not valid JSON: {problem} at column {error.colno}")
-        return doc if isinstance(doc, Rejected) else with_text(doc, without_surrogates(doc.text))
+        return doc if isinstance(doc, Rejected) else well_formed(doc)
 
     def of_values(self, dict record not None, line, payload=None):
         """The document of a record that was never JSON. It is encoded only if it is kept."""

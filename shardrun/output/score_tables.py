@@ -63,7 +63,7 @@ class ScoreTable(NamedTuple):
 
 def key_of(text: str, scorer: str) -> bytes:
     """A text's key. It depends on the scorer's digest too, so a misplaced file gives nothing."""
-    return xxh3_128_digest(text.encode("utf-8", "surrogatepass"), int(scorer[:16], 16))
+    return xxh3_128_digest(text.encode(), int(scorer[:16], 16))
 
 
 def row_of(key: bytes, score: float) -> bytes:

@@ -33,11 +33,10 @@ class ChecksumReader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        block = self._file.read(len(buffer))
-        buffer[: len(block)] = block
-        self._hash.update(block)
-        self.position += len(block)
-        return len(block)
+        size: int = self._file.readinto(buffer)  # type: ignore[attr-defined]
+        self._hash.update(memoryview(buffer)[:size])
+        self.position += size
+        return size
 
     def finish(self) -> str:
         """Read what is left, and give the whole file's checksum."""

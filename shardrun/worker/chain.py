@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 from shardrun.api import Step
-from shardrun.api.doc import TrackedDoc
+from shardrun.api.doc import TrackedDoc, well_formed
 from shardrun.output.distribution import add_values
 from shardrun.output.tally import Change, StageTally
 from shardrun.recipe.chain import NamedStage
@@ -64,7 +64,7 @@ def _through_step(worker: Worker, named: NamedStage, step: Step, batches: Batche
                 tally.spared[failed.rule.name] = tally.spared.get(failed.rule.name, 0) + 1
             if finding.edits:
                 _count_edits(tally, finding.edits)
-            kept.append(result)
+            kept.append(result if finding.text is None else well_formed(cast(TrackedDoc, result)))
         batch.docs = cast(list[TrackedDoc], kept)
         account.count(tally.left, batch.docs)
         if batch.ends_part:

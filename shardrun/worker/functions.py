@@ -16,7 +16,7 @@ from typing import Any, cast
 from weakref import WeakSet
 
 from shardrun.api import Doc
-from shardrun.api.doc import History, Origin, TrackedDoc, with_history
+from shardrun.api.doc import History, Origin, TrackedDoc, well_formed, with_history
 from shardrun.api.nested import with_path
 from shardrun.formats.readers.base import PART_BYTES
 from shardrun.recipe.chain import FUNCTION_RULE, NamedStage
@@ -186,7 +186,7 @@ class _FunctionRunner:
         """Count what the function has yielded: as its input passing, or as a document that it added."""
         doc = _checked(result)
         source = self._source_of(doc)
-        output = _with_changes(doc, source.doc) if source else self._new_document(doc)
+        output = well_formed(_with_changes(doc, source.doc) if source else self._new_document(doc))
         beside = source or self._last
         account = beside.window.batch.account if beside else self._account
         tally = account.stage(self._named.name)

@@ -42,8 +42,8 @@ def ids(tokenizer, *texts):
 
 def test_whole_texts_are_encoded_with_nothing_added(folder):
     tokenizer = Tokenizer(str(folder))
-    assert ids(tokenizer, "ab b ab ab", "", "a\ud800") == [[3, 2, 3, 3], [], [1, 7]]
-    assert tokenizer.count(["ab b ab ab", "", "a\ud800"]) == [4, 0, 2]
+    assert ids(tokenizer, "ab b ab ab", "", "a\ufffd") == [[3, 2, 3, 3], [], [1, 7]]
+    assert tokenizer.count(["ab b ab ab", "", "a\ufffd"]) == [4, 0, 2]
     assert tokenizer.count([]) == tokenizer.encode([]) == []
     assert {array.dtype.name for array in tokenizer.encode(["", "a"])} == {"int64"}
 

@@ -209,3 +209,17 @@ def test_numpys_own_threads_cost_no_model_another_load(tmp_path):
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     printed = subprocess.check_output([sys.executable, "-c", NUMPY_MODEL], cwd=tmp_path, env=environment)
     assert printed.split() == [b"loaded"]
+
+
+class halve(Step):
+    def measure(self, doc):
+        return Finding(text=f"{doc.text} \ud83d")
+
+
+@pytest.mark.parametrize(
+    "stage", [halve, lambda docs: (replace(doc, text=f"{doc.text} \ud83d") for doc in docs)]
+)
+@pytest.mark.parametrize("text", ["a", "😀" * 40])
+def test_half_a_surrogate_pair_that_a_stage_makes_is_replaced(tmp_path, stage, text):
+    run(write_shard(tmp_path / "a.jsonl", [text]), tmp_path / "out", [stage], workers=1)
+    assert [record["text"] for record in kept_records(tmp_path / "out")] == [f"{text} \ufffd"]

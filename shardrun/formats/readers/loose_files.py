@@ -14,6 +14,7 @@ from shardrun.formats.readers.base import Part, Reader, Rejected, Row, Shard, in
 from shardrun.formats.readers.names import MEDIA_TYPES, PAGES, suffix_of
 from shardrun.formats.readers.web_page import decode_page
 from shardrun.formats.record import RecordParser
+from shardrun.job import Settings
 from shardrun.storage import Stamp, open_file, storage_for
 from shardrun.storage.checksum import ChecksumReader, checksum_of, file_checksum
 from shardrun.storage.json_text import dumps
@@ -56,6 +57,10 @@ def _is_page(path: str) -> bool:
 class LooseFiles(Reader):
     """Reads loose files. The shard's path is their folder, or one such file."""
 
+    def __init__(self, shard: Shard, settings: Settings) -> None:
+        super().__init__(shard, settings)
+        self._checksums_taken: dict[str, str] = {}  # by path
+
     @functools.cached_property
     def _files(self) -> dict[str, Stamp]:
         """The stamps of the shard's files, by path."""
@@ -80,7 +85,16 @@ class LooseFiles(Reader):
 
     @functools.cached_property
     def _checksums(self) -> dict[str, str]:
-        return {posixpath.basename(path): file_checksum(path) for path in self._files}
+        known = self._checksums_taken
+        return {posixpath.basename(path): known.get(path) or file_checksum(path) for path in self._files}
+
+    def _read(self, path: str, limit: int) -> bytes:
+        """A file's content, cut after one byte more than `limit`. Its checksum is taken on the way."""
+        with open_file(path) as file:
+            content = decompressed(source := ChecksumReader(file), path)
+            if len(start := content.read(limit + 1)) <= limit:
+                self._checksums_taken[path] = source.finish()
+        return start
 
     def file_checksums(self) -> dict[str, str]:
         return self._checksums if self.shard.files else {}
@@ -103,8 +117,7 @@ class LooseFiles(Reader):
         factor = PAYLOAD_FACTOR if media_type else 1
         limit = factor * self.settings.max_line_mib << 20
         try:
-            with open_file(path) as file:
-                content = decompressed(ChecksumReader(file), path).read(limit + 1)
+            content = self._read(path, limit)
         except DamagedInput as error:
             return Rejected(line, "damaged_file", f"{name}: {error}")
         if len(content) > limit:

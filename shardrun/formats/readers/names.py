@@ -37,9 +37,10 @@ def split_name(name: str) -> tuple[str, str | None]:
     """A file's name without the format's suffixes, and its format if the name tells it."""
     compression = compression_suffix(name)
     stem = name[: len(name) - len(compression)]
+    lowered = stem.lower()
     for format_name, suffixes in SUFFIXES.items():
         for suffix in suffixes:
-            if stem.lower().endswith(suffix):
+            if lowered.endswith(suffix):
                 if suffix in _KEPT:
                     return stem, format_name
                 # Common Crawl gives a WARC file and its WET file one stem, and they need two keys.

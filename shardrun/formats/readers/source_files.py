@@ -7,7 +7,6 @@ from shardrun.api.source_languages import source_language
 from shardrun.formats.readers.base import BINARY_FILE, OTHER_ENCODING, Rejected, Row, not_utf8, too_long
 from shardrun.formats.readers.loose_files import LooseFiles
 from shardrun.formats.record import RecordParser
-from shardrun.storage import open_file
 
 _SNIFFED_BYTES = 8000  # as Git does, it takes a file with a zero byte among these for binary
 
@@ -19,8 +18,7 @@ class SourceFiles(LooseFiles):
     def parse_item(self, item: bytes, line: int) -> Row:
         path = os.fsdecode(item)
         name, limit = posixpath.basename(path), self.settings.max_line_mib << 20
-        with open_file(path) as file:
-            content = file.read(limit + 1)
+        content = self._read(path, limit)
         if b"\0" in content[:_SNIFFED_BYTES]:
             return Rejected(line, BINARY_FILE, f"{name} is binary")
         if len(content) > limit:

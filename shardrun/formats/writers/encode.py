@@ -53,12 +53,15 @@ def encode(doc: TrackedDoc, settings: Settings) -> bytes:
     changes: Changes = {}
     for path, value in changed_values(doc):
         _put(changes, path, None if value is REMOVED else dumps(value))
-    is_edited = doc.text != origin.text or text_path != origin.text_path
+    # A text that was never JSON is encoded apart, which spares it the search for NaN.
+    is_apart = isinstance(origin.record, dict) and len(origin.text_path) == 1 and not origin.turns
+    if is_apart and text_path[0] not in changes:
+        _put(changes, text_path, dumps(doc.text))
     for name in settings.drop_fields:
         for path in _spellings(name):
             if path != text_path[: len(path)]:
                 _put(changes, path, None)
-    raw = original_json(doc, with_text=not is_edited or bool(origin.turns))
+    raw = original_json(doc, with_text=not is_apart)
     raw = splice(raw, changes) if changes else raw
     if settings.keep_fields:
         listed = [path for name in settings.keep_fields for path in _spellings(name)]
@@ -67,11 +70,11 @@ def encode(doc: TrackedDoc, settings: Settings) -> bytes:
 
 
 def original_json(doc: TrackedDoc, with_text: bool) -> bytes:
-    """The record as it was read. Without `with_text`, a text that was never JSON may be left empty."""
-    record, (key, *below) = doc.history.origin.record, doc.history.origin.text_path
+    """The record as it was read. Without `with_text`, a text that was never JSON is left empty."""
+    record, key = doc.history.origin.record, doc.history.origin.text_path[0]
     if isinstance(record, bytes):
         return record
-    return dumps_exactly(record if with_text or below else {**record, key: ""})
+    return dumps_exactly(record if with_text else {**record, key: ""})
 
 
 def _spellings(name: str) -> set[FieldPath]:
