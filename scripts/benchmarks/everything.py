@@ -1,13 +1,15 @@
 """Times every stage, recipe, reader, writer and command, from Python and from the command line, on one core.
 
-Speeds are MB of text per second. "Python" is in this process, less the cost of one document. "Job" is
-`shardrun run` on short and long documents together, less its start-up. Texts are repeated to fill the time.
+Speeds are MB of text per second. "Python" is in this process, less the cost of one short document. "Job" is
+`shardrun run` on short and long documents together, less its start-up. Each figure has a time budget: texts
+are repeated to fill it, and a slow stage gets only the start of one. A row that runs out of time ends in blanks.
 """
 
 import argparse
 import collections
 import contextlib
 import io
+import functools
 import itertools
 import json
 import os
@@ -42,7 +44,13 @@ SECTIONS = ("stages", "recipes", "readers", "writers", "commands")
 FOUR_FILTERS = ("gopher_repetition", "gopher_quality", "c4_quality", "fineweb_quality")
 INPUT_OF = {"extract_html": ".html", "extract_document": ".docx"}
 SECONDS, MOST_MEGABYTES = 0.3, 12  # for each figure
+ROW_SECONDS = 25  # after which a row starts no more jobs
+BASELINE = "FineWeb's four filters"
+RULE_PACKAGES = ("basic", "cleaning", "code", "language", "quality")
+OTHER_RULE_STAGES = ("pii", "url_filter")
 TRANSFORMER = "hf://distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+Timer = Callable[[str, Texts], float]  # the seconds for some texts in a language
 
 
 def seconds_for(work: Callable[[], Any]) -> float:
@@ -60,8 +68,28 @@ def exhaust(items: Iterable[Any]) -> None:
     collections.deque(items, 0)
 
 
+def speed_of(seconds_of: Callable[[Texts], float], texts: Texts) -> float:
+    """MB a second, on as much of the texts as fills the time budget."""
+    some = repeated(texts, 0)
+    fixed, seconds = min(seconds_of(some) for _ in range(2)), 0.0
+    while seconds < SECONDS / 4 and megabytes(some) < MOST_MEGABYTES / 4:
+        some = repeated(texts, 4 * megabytes(some))
+        seconds = seconds_of(some) - fixed
+    if seconds < SECONDS:  # the first pass also filled the stage's tables
+        seconds = min(seconds, seconds_of(some) - fixed)
+    return megabytes(some) / max(seconds, 0.001)
+
+
+def is_rule_stage(name: str) -> bool:
+    package = getattr(shardrun.stages, name).__module__.split(".")[-2]
+    return package in RULE_PACKAGES or name in OTHER_RULE_STAGES
+
+
 class Benchmark:
-    def __init__(self, data: Path, work: Path, endpoint: dict[str, str]) -> None:
+    def __init__(self, data: Path, work: Path, endpoint: dict[str, str], rows: list[str]) -> None:
+        self.rows = rows  # to run; all if it is empty
+        self.unknown_rows = set(rows)
+        self.speeds: dict[str, dict[tuple[str, str], float]] = {}  # from Python, by row
         self.data, self.work, self.endpoint, self.numbers = data, work, endpoint, itertools.count()
         self.texts = {
             (language, length): sample_texts(data, language, length)
@@ -94,25 +122,43 @@ class Benchmark:
         )
         return self.file(".toml", "".join(lines) or "stage = []")
 
-    def row(
-        self, name: str, in_python: Callable[[str, Texts], float], in_a_job: Callable[[str, Texts], float]
-    ) -> list[str]:
-        """Each of the two gives the seconds for some texts in a language."""
-        speeds = {}
-        for (language, length), texts in self.texts.items():
-            fixed = min(in_python(language, texts[:1]) for _ in range(2))
-            some, seconds = texts[:1], 0.0
-            while seconds < SECONDS / 3 and megabytes(some) < MOST_MEGABYTES / 4:
-                some = repeated(texts, 4 * megabytes(some))
-                seconds = in_python(language, some) - fixed
-            speeds[language, length] = megabytes(some) / max(seconds, 0.001)
-        cells, start_ups = list(map(figure, speeds.values())), []
+    def chosen(self, names: Iterable[str]) -> list[str]:
+        chosen = [name for name in names if not self.rows or name in self.rows]
+        self.unknown_rows -= set(chosen)
+        return chosen
+
+    def table(self, title: str, names: list[str], row_of: Callable[[str], list[str]]) -> None:
+        if names:
+            print_table([title, *self.header], map(row_of, names))
+
+    def row(self, name: str, in_python: Timer, in_a_job: Timer) -> list[str]:
+        deadline = time.monotonic() + ROW_SECONDS
+        speeds = self.speeds[name] = {
+            (language, length): speed_of(functools.partial(in_python, language), texts)
+            for (language, length), texts in self.texts.items()
+        }
+        jobs, start_ups = dict.fromkeys(SOURCES, ""), []
         for language in SOURCES:
-            size = min(SECONDS * min(speeds[language, length] for length in LENGTHS), MOST_MEGABYTES / 2)
+            if start_ups and time.monotonic() > deadline:
+                break
+            start_ups.append(start_up := in_a_job(language, self.texts[language, "short"][:1]))
+            # A long start-up varies by more, so the work must be longer to show beside it.
+            seconds = max(SECONDS, start_up / 2)
+            size = min(seconds * min(speeds[language, length] for length in LENGTHS), MOST_MEGABYTES / 2)
             texts = [text for length in LENGTHS for text in repeated(self.texts[language, length], size)]
-            start_ups.append(in_a_job(language, texts[:1]))
-            cells.append(figure(megabytes(texts) / max(in_a_job(language, texts) - start_ups[-1], 0.01)))
-        return [name, *cells, f"{start_ups[0]:.2f}"]
+            jobs[language] = figure(megabytes(texts) / max(in_a_job(language, texts) - start_up, 0.01))
+        return [name, *map(figure, speeds.values()), *jobs.values(), f"{start_ups[0]:.2f}"]
+
+    def print_slower(self, names: Iterable[str], baseline: str) -> None:
+        """Say on which texts these rows were slower from Python than the baseline's."""
+        least = self.speeds[baseline]
+        slower = [
+            f"- {name}, {' '.join(kind)}: {figure(speed)} against {figure(least[kind])} MB/s"
+            for name in names
+            for kind, speed in self.speeds[name].items()
+            if speed < least[kind]
+        ]
+        print(f"Slower than {baseline}:", *slower or ["nothing"], sep="\n", end="\n\n", flush=True)
 
     def stage_options(self) -> dict[str, dict[str, Any]]:
         """For the stages that need a list, a model or an endpoint."""
@@ -153,31 +199,35 @@ class Benchmark:
                 )
 
         def in_python(language: str, texts: Texts) -> float:
-            if language not in built:
-                steps = [
-                    getattr(shardrun.stages, table.pop("use"))(**table) for table in tables_for(language)
-                ]
-                built[language] = shardrun.compose(*steps)
+            if (key := repr(own := list(tables_for(language)))) not in built:
+                steps = [getattr(shardrun.stages, table.pop("use"))(**table) for table in own]
+                built[key] = shardrun.compose(*steps)
             docs = list(shardrun.read(source := write_input(self.path(), suffix, texts), payloads=True))
             shutil.rmtree(source)
-            return seconds_for(lambda: exhaust(built[language](iter(docs))))
+            return seconds_for(lambda: exhaust(built[key](iter(docs))))
 
         def in_a_job(language: str, texts: Texts) -> float:
             return self.job(suffix, texts, "--recipe", self.recipe(*tables_for(language)))
 
         return self.row(name, in_python, in_a_job)
 
-    def stages(self, names: list[str]) -> None:
+    def stages(self) -> None:
+        classes = {name: getattr(shardrun.stages, name) for name in dir(shardrun.stages)}
+        cases = {
+            name: {"use": name}
+            for name, stage in classes.items()
+            if isinstance(stage, type) and issubclass(stage, Step)
+        }
+        cases["lang_filter, langid"] = {"use": "lang_filter", "model": "langid"}
+        if not (names := self.chosen(sorted(cases))):
+            return
         options = self.stage_options()
-        cases = {"FineWeb's four filters": [{"use": name} for name in FOUR_FILTERS]}
-        for name in dir(shardrun.stages):
-            if isinstance(stage := getattr(shardrun.stages, name), type) and issubclass(stage, Step):
-                cases[name] = [{"use": name} | options.get(name, {})]
-        cases["lang_filter, langid"] = [{"use": "lang_filter", "model": "langid"}]
-        rows = (self.stage_row(name, *tables) for name, tables in cases.items() if not names or name in names)
-        print_table(["stage", *self.header], rows)
+        tables = {name: [cases[name] | options.get(name, {})] for name in names}
+        tables[BASELINE] = [{"use": name} for name in FOUR_FILTERS]
+        self.table("stage", [BASELINE, *names], lambda name: self.stage_row(name, *tables[name]))
+        self.print_slower([name for name in names if is_rule_stage(cases[name]["use"])], BASELINE)
 
-    def recipes(self, names: list[str]) -> None:
+    def recipes(self) -> None:
         def row(name: str) -> list[str]:
             def in_python(language: str, texts: Texts) -> float:
                 return seconds_for(lambda: exhaust(shardrun.clean(texts, name, language=language)))
@@ -187,9 +237,11 @@ class Benchmark:
 
             return self.row(name, in_python, in_a_job)
 
-        print_table(["recipe", *self.header], map(row, names or ["basic", "fineweb-heuristics", "web"]))
+        self.table("recipe", names := self.chosen(["basic", "fineweb-heuristics", "web"]), row)
+        if "basic" in names and "web" in names:
+            self.print_slower(["basic"], "web")
 
-    def readers(self, names: list[str]) -> None:
+    def readers(self) -> None:
         """A job has no stages but one that drops every document, so that it writes no text."""
 
         def row(suffix: str) -> list[str]:
@@ -203,9 +255,9 @@ class Benchmark:
 
         nothing = self.recipe({"use": "sample", "rate": 0})
         suffixes = [suffix for suffix in (*SHARDS, *LOOSE_FILES) if suffix != ".docx"]
-        print_table(["reader", *self.header], map(row, names or suffixes))
+        self.table("reader", self.chosen(suffixes), row)
 
-    def writers(self, names: list[str]) -> None:
+    def writers(self) -> None:
         """Whole jobs with no stages, from .jsonl.zst."""
 
         def row(output_format: str) -> list[str]:
@@ -222,7 +274,7 @@ class Benchmark:
                 output_format, in_python, lambda _, texts: self.job(".jsonl.zst", texts, *options)
             )
 
-        print_table(["writer", *self.header], map(row, names or ["jsonl.zst", "jsonl.gz", "parquet"]))
+        self.table("writer", self.chosen(["jsonl.zst", "jsonl.gz", "parquet"]), row)
 
     def calls(self, size: float) -> dict[str, tuple[list[object], Callable[[], Any] | None]]:
         """Each command's arguments on that many MB, in an order in which they can run, and its function."""
@@ -252,12 +304,14 @@ class Benchmark:
             **{name: ([], None) for name in ("stages", "recipes")},
         }
 
-    def commands(self, names: list[str]) -> None:
+    def commands(self) -> None:
+        if not (names := self.chosen(COMMANDS)):
+            return
         sizes, cells = (1, 20), collections.defaultdict(list)
         for calls in map(self.calls, sizes):
             assert calls.keys() == COMMANDS.keys()
             for name, (words, function) in calls.items():
-                if not names or name in (*names, "run", "pack"):
+                if name in (*names, "run", "pack"):  # the others read what these two write
                     cells[name].append(f"{self.command(*name.split(), *words):.2f}")
                     cells[name].append(f"{seconds_for(function):.2f}" if function else "")
         header = [f"{where}, {size} MB" for size in sizes for where in ("command", "Python")]
@@ -268,15 +322,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the public test data")
     parser.add_argument("--only", choices=SECTIONS, help="one table")
-    parser.add_argument("--rows", nargs="+", default=[], help="with --only, some of its rows")
+    parser.add_argument("--rows", nargs="+", default=[], help="some rows, such as pii web .csv")
     args = parser.parse_args()
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     with tempfile.TemporaryDirectory() as work, scripted_server() as server:
         server.socket.listen(128)  # with the default of 5, connections would wait a second
         server.answer = lambda prompt: completion("3")
-        benchmark = Benchmark(args.data.resolve(), Path(work), server.llm)
+        benchmark = Benchmark(args.data.resolve(), Path(work), server.llm, args.rows)
         for section in [args.only] if args.only else SECTIONS:
-            getattr(benchmark, section)(args.rows)
+            getattr(benchmark, section)()
+    if benchmark.unknown_rows:
+        parser.error(f"there is no such row: {', '.join(sorted(benchmark.unknown_rows))}")
 
 
 if __name__ == "__main__":

@@ -50,6 +50,9 @@ def megabytes(texts: Texts) -> float:
 
 
 def repeated(texts: Texts, wanted_megabytes: float) -> list[str]:
+    """That much text, from the texts in turn. If even the first is too long, its start."""
+    if (share := wanted_megabytes / megabytes(texts[:1])) < 1:
+        return [texts[0][: max(round(share * len(texts[0])), LENGTHS["short"])]]
     count = max(1, round(len(texts) * wanted_megabytes / megabytes(texts)))
     return list(itertools.islice(itertools.cycle(texts), count))
 
