@@ -2,14 +2,14 @@
 
 Speeds are MB of text per second. "Python" is in this process, less the cost of one short document. "Job" is
 `shardrun run` on short and long documents together, less its start-up. Each figure has a time budget: texts
-are repeated to fill it, and a slow stage gets only the start of one. A row that runs out of time ends in blanks.
+are repeated to fill it, and a slow stage gets the start of one. A row that is out of time ends in blanks.
 """
 
 import argparse
 import collections
 import contextlib
-import io
 import functools
+import io
 import itertools
 import json
 import os

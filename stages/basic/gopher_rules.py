@@ -77,7 +77,7 @@ class gopher_rules(WordStep):
         self._words = self.splitter(_role_of)
 
     def measure_in_language(self, doc: Doc) -> Finding:
-        text, spaced = doc.text, self.segmented(doc.text)
+        text, spaced = doc.text, self.segmented_text(doc)
         words, lowered = self._words(spaced), with_odd_capitals_lowered(spaced)
         stop_words, _ = self._stopwords.weigh(words if lowered is spaced else self._words(lowered))
         lines = list(filter(None, map(str.strip, text.split("\n"))))

@@ -24,7 +24,7 @@ class repetition_filter(WordStep):
         self._words = self.splitter(as_it_is)
 
     def measure_in_language(self, doc: Doc) -> Finding:
-        words = self._words(self.segmented(doc.text))
+        words = self._words(self.segmented_text(doc))
         return Finding({"share_of_characters_in_repeats": _repeated_share(words, self.n)})
 
 

@@ -4,6 +4,8 @@ import functools
 import re
 from collections.abc import Callable
 
+from shardrun.api import Doc
+
 from ..language.language_step import LanguageStep
 from ..text.splitting import FILLER, GAP, Splitter
 
@@ -17,6 +19,10 @@ class WordStep(LanguageStep):
 
     def segmented(self, text: str) -> str:
         return self.analyze.segment(text) if self.analyze.segment else text
+
+    def segmented_text(self, doc: Doc) -> str:
+        """A document's text, which is segmented only once for all the stages."""
+        return self.analyze(doc).segmented if self.analyze.segment else doc.text
 
     def splitter(self, role_of: Role) -> Splitter:
         """A splitter at whitespace, for segmented texts. `role_of` describes the other characters."""

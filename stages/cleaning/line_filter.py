@@ -65,7 +65,7 @@ class line_filter(Step):
             removed |= {index: edit for index, edit in found.items() if structure[index] in removable}
         if not removed:
             return Finding({"nothing_is_left": False})
-        text = "\n".join(line for index, line in enumerate(lines) if index not in removed)
+        text = "\n".join([line for index, line in enumerate(lines) if index not in removed])
         edits: dict[str, tuple[int, int]] = {}
         for index, edit in removed.items():
             # A line takes a line feed with it, but there is one fewer of those than of lines.

@@ -140,6 +140,9 @@ _CODE = _any_of(
     r"[\"'][,:] ?(?:$|[\"'\[{\d])",  # an item of a literal
     r"[\[({]-?\d[\d.]*, ?[-\d]|^>>> \w",  # a list of numbers, or a prompt
 )
+# All of those but `fi` and `do` have one of these signs, which most prose lacks and which are quick to seek.
+# A comma, a colon or a quote counts only after a quote, and a colon also after another.
+_SIGN_OF_CODE = re.compile(r"""[][{}();/#\\<>$=&|:,'"](?<![^'"],)(?<![^'":]:)(?<![^'"]['"])""")
 _FORMULA = _any_of(
     r"[\w)\]] ?[+*^×÷±<>≤≥≠≈≡∈∉⊂⊆∪∩∧∨⇒⇔−] ?[\w(\[]",
     r"[∑∏∫√∂∇∀∃∞]",
@@ -198,7 +201,7 @@ def is_notice(line: str) -> bool:
 
 
 def is_code(line: str) -> bool:
-    return _CODE.search(line) is not None
+    return bool((line.startswith(("fi", "do")) or _SIGN_OF_CODE.search(line)) and _CODE.search(line))
 
 
 def is_figure(line: str) -> bool:
@@ -213,4 +216,8 @@ def is_relation(line: str) -> bool:
 
 def is_content(line: str) -> bool:
     """Whether a line that is mostly symbols is code, a formula, a table row or something said."""
-    return is_figure(line) or any(pattern.search(line) for pattern in (_CODE, _FORMULA, _TABLE_ROW, _SPEECH))
+    return (
+        is_figure(line)
+        or is_code(line)
+        or any(pattern.search(line) for pattern in (_FORMULA, _TABLE_ROW, _SPEECH))
+    )

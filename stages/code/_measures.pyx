@@ -1,13 +1,7 @@
 # cython: boundscheck=False, wraparound=False
 """The passes over a source file: its lines and letters, and its stretches of encoded data."""
 
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
-
-ctypedef fused unit:
-    uint8_t
-    uint16_t
-    uint32_t
+include "../text/char_table.pxi"
 
 cdef enum:
     MIN_BASE64 = 64  # characters
@@ -20,6 +14,7 @@ cdef enum:  # what an ASCII character can be, as bits
     BASE64 = 8
     SEPARATOR = 16  # between bytes in hex
     WORD = 32
+    IN_ESCAPES = 64
 
 cdef uint8_t TRAITS[128]
 for code in range(128):
@@ -30,7 +25,16 @@ for code in range(128):
         | BASE64 * (chr(code).isalnum() or chr(code) in "+/=\r\n")
         | SEPARATOR * (chr(code) in ", \t\r\n")
         | WORD * (chr(code).isalnum() or chr(code) == "_")
+        | IN_ESCAPES * (chr(code) in "0123456789abcdefABCDEF\\ux, \t\r\n")
     )
+
+
+cdef class Letters(CharTable):
+    cdef tuple describe(self, str char):
+        return char, LETTER * char.isalpha() | DIGIT * ("0" <= char <= "9")
+
+
+cdef Letters LETTERS = Letters()
 
 
 cdef inline uint8_t traits(const unit* chars, Py_ssize_t size, Py_ssize_t index) noexcept:
@@ -39,17 +43,17 @@ cdef inline uint8_t traits(const unit* chars, Py_ssize_t size, Py_ssize_t index)
 
 cdef tuple lines_of(const unit* chars, Py_ssize_t size):
     cdef Py_ssize_t index, start = 0, lines = 0, in_lines = 0, longest = 0, letters = 0, digits = 0
+    cdef const uint32_t* entries = LETTERS.entries
+    cdef uint32_t entry
     for index in range(size):
-        if chars[index] >= 128:
-            letters += (<Py_UCS4> chars[index]).isalpha()
-        elif chars[index] == c'\n' or chars[index] == c'\r':
+        entry = entries[chars[index]] or LETTERS.learn(chars[index])
+        letters += entry & LETTER
+        digits += entry // DIGIT & 1
+        if chars[index] <= c'\r' and chars[index] in (c'\n', c'\r'):
             lines += not (chars[index] == c'\n' and index and chars[index - 1] == c'\r')
             in_lines += index - start
             longest = max(longest, index - start)
             start = index + 1
-        else:
-            letters += TRAITS[chars[index]] & LETTER
-            digits += TRAITS[chars[index]] & DIGIT != 0
     return lines + (start < size), in_lines + size - start, max(longest, size - start), letters, digits
 
 
@@ -60,6 +64,16 @@ def count_lines(str text not None):
     if PyUnicode_KIND(text) == 2:
         return lines_of(<const uint16_t*> PyUnicode_DATA(text), len(text))
     return lines_of(<const uint32_t*> PyUnicode_DATA(text), len(text))
+
+
+def end_of_lines(str text not None, Py_ssize_t lines):
+    """Where the first few lines end, with their line breaks."""
+    cdef Py_ssize_t index = 0, size = len(text)
+    while index < size and lines > 0:
+        if text[index] == "\n" or text[index] == "\r" and (index + 1 == size or text[index + 1] != "\n"):
+            lines -= 1
+        index += 1
+    return index
 
 
 cdef inline bint are_hex(const unit* chars, Py_ssize_t size, Py_ssize_t start, Py_ssize_t count) noexcept:
@@ -94,11 +108,33 @@ cdef inline Py_ssize_t escapes_end(const unit* chars, Py_ssize_t size, Py_ssize_
     return last if count >= MIN_ESCAPES else start
 
 
+cdef inline Py_ssize_t next_run(
+    const unit* chars, Py_ssize_t size, Py_ssize_t start, uint8_t trait, Py_ssize_t length
+) noexcept:
+    """The first place from `start` on where that many characters in a row have the trait, or else `size`."""
+    cdef Py_ssize_t index
+    while start + length <= size:
+        index = start + length - 1  # read backwards, so that most characters are skipped
+        while index >= start and traits(chars, size, index) & trait:
+            index -= 1
+        if index < start:
+            return start
+        start = index + 1
+    return size
+
+
 cdef tuple encoded_of(const unit* chars, Py_ssize_t size):
     cdef Py_ssize_t index = 0, end, total = 0, longest = 0, plain_until = 0
+    cdef Py_ssize_t next_escapes = -1, next_base64 = -1  # neither can start before its place
     cdef uint8_t seen
     while index < size:
-        end = index
+        if next_escapes < index:
+            next_escapes = next_run(chars, size, index, IN_ESCAPES, 2 * MIN_ESCAPES)
+        if next_base64 < max(index, plain_until):
+            next_base64 = next_run(chars, size, max(index, plain_until), BASE64, MIN_BASE64)
+        index = end = min(next_escapes, next_base64)
+        if index == size:
+            break
         if traits(chars, size, index) & HEX or chars[index] == c'\\':
             end = escapes_end(chars, size, index)
         if end == index and index >= plain_until:

@@ -85,6 +85,7 @@ class Structure:
 
 class Analysis:
     text: str
+    segmented: str
     tokenizer: Tokenizer
     tokens: Tokens
     structure: Structure

@@ -27,7 +27,7 @@ include "c4_lines.pxi"  # C4's edit
 cdef class Analysis:
     """A text and what has been worked out about it. It is tokenised when its tokens are first needed."""
 
-    cdef str _text
+    cdef str _text, _segmented
     cdef readonly Tokenizer tokenizer
     cdef Utf8 utf8
     cdef Tokens _tokens
@@ -48,6 +48,13 @@ cdef class Analysis:
         if self._text is None:
             self._text = decode(self.utf8.data, self.utf8.size)
         return self._text
+
+    @property
+    def segmented(self):
+        """The text with spaces between its words, if its script has none."""
+        if self._segmented is None:
+            self._segmented = self.text if self.tokenizer.segment is None else self.tokenizer.segment(self.text)
+        return self._segmented
 
     cdef Tokens tokenized(self):
         if self._tokens is None:

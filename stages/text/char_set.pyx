@@ -3,6 +3,9 @@
 
 include "char_table.pxi"
 
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
 cdef enum:
     MEMBER = 1
     BLOCK = 16  # characters that are tested at once
@@ -19,14 +22,32 @@ cdef class CharSet(CharTable):
     cdef tuple describe(self, str char):
         return char, MEMBER * (not char.isascii() and bool(self.is_member(char)))
 
-    def occurs_in(self, str text not None):
-        if text.isascii():
-            return False
-        if PyUnicode_KIND(text) == 1:
-            return has_member(self, <uint8_t*>PyUnicode_DATA(text), len(text))
-        if PyUnicode_KIND(text) == 2:
-            return has_member(self, <uint16_t*>PyUnicode_DATA(text), len(text))
-        return has_member(self, <uint32_t*>PyUnicode_DATA(text), len(text))
+    def find(self, str text not None, Py_ssize_t start=0):
+        """The index of the first member from `start` on, or -1."""
+        return find_in(self, text, max(start, 0))
+
+    def surroundings(self, str text not None, Py_ssize_t margin):
+        """The text without the characters that are more than `margin` away from every member."""
+        cdef list pieces = []
+        cdef Py_ssize_t start, end = 0, at = find_in(self, text, 0)
+        margin = min(max(margin, 0), len(text))
+        while at >= 0:
+            start = max(at - margin, 0)
+            while at >= 0 and (end <= start or at - margin <= end):
+                end = at + margin + 1
+                at = find_in(self, text, at + 1)
+            pieces.append(text[start:end])
+        return "".join(pieces)
+
+
+cdef Py_ssize_t find_in(CharSet chars, str text, Py_ssize_t start) except -2:
+    if PyUnicode_IS_ASCII(text):
+        return -1
+    if PyUnicode_KIND(text) == 1:
+        return find_member(chars, <uint8_t*>PyUnicode_DATA(text), start, len(text))
+    if PyUnicode_KIND(text) == 2:
+        return find_member(chars, <uint16_t*>PyUnicode_DATA(text), start, len(text))
+    return find_member(chars, <uint32_t*>PyUnicode_DATA(text), start, len(text))
 
 
 cdef inline bint is_ascii_block(const unit* codes) noexcept:
@@ -37,13 +58,13 @@ cdef inline bint is_ascii_block(const unit* codes) noexcept:
     return highest < 0x80
 
 
-cdef bint has_member(CharSet chars, const unit* text, Py_ssize_t length) except -1:
+cdef Py_ssize_t find_member(CharSet chars, const unit* text, Py_ssize_t first, Py_ssize_t length) except -2:
     cdef const uint32_t* entries = chars.entries
     cdef Py_ssize_t start, at
-    for start from 0 <= start < length by BLOCK:
+    for start from first <= start < length by BLOCK:
         if start + BLOCK <= length and is_ascii_block(text + start):
             continue
         for at in range(start, min(start + BLOCK, length)):
             if (entries[text[at]] or chars.learn(text[at])) & MEMBER:
-                return True
-    return False
+                return at
+    return -1

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from shardrun.api import source_language
 from shardrun.stages import code_quality
-from shardrun.stages.code._measures import count_encoded, count_lines
+from shardrun.stages.code._measures import count_encoded, count_lines, end_of_lines
 from support import cli, docs, kept_records, verdict, write_shard
 
 LINE = "total = add(total, value)\n"
@@ -93,6 +93,7 @@ def test_the_kernel_equals_plain_python(text):
     lengths = [len(line) for line in text.splitlines()]
     letters, digits = (sum(map(test, text)) for test in (str.isalpha, str.isdigit))
     assert count_lines(text) == (len(lengths), sum(lengths), max(lengths, default=0), letters, digits)
+    assert text[: end_of_lines(text, 2)] == "".join(text.splitlines(keepends=True)[:2])
     stretches = [len(found) for found in ENCODED.findall(text)]
     assert count_encoded(text) == (sum(stretches), max(stretches, default=0))
 

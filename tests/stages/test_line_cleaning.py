@@ -1,6 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from shardrun.stages import fix_encoding, line_filter
+from shardrun.stages.cleaning import line_patterns
+from shardrun.stages.cleaning.fix_encoding import _REACH, _SUSPECTS
 from support import docs, verdict
 
 PROSE = "The river rose in the night."
@@ -142,3 +146,16 @@ def test_fix_encoding_misses_nothing_that_ftfy_repairs(text):
     for encoding in ftfy.chardata.CHARMAP_ENCODINGS:
         garbled = text.encode().decode(encoding)
         assert next(fix_encoding(docs(garbled))).text == ftfy.fix_encoding(garbled), encoding
+
+
+@given(data=st.data())
+def test_what_ftfy_finds_unlikely_lies_near_a_suspect_character(data):
+    badness = pytest.importorskip("ftfy.badness")
+    sequence = data.draw(st.from_regex(badness.BADNESS_RE, fullmatch=True))
+    for line in sequence + " and so on", f"Before it: {sequence}":
+        assert badness.is_bad(_SUSPECTS.surroundings(line, _REACH)) == badness.is_bad(line)
+
+
+@given(st.from_regex(line_patterns._CODE))
+def test_every_form_of_code_has_one_of_its_signs(line):
+    assert line_patterns.is_code(line)

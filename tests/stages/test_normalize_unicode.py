@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from shardrun.stages import normalize_text, normalize_unicode
 from shardrun.stages.text.char_set import CharSet
-from shardrun.stages.text.normal_forms import may_compose
+from shardrun.stages.text.normal_forms import may_compose, normalized
 from support import docs, verdict
 
 TRICKY = [*"\r\n \tae\x00\x1c\x7f\x85\xa0\ufeff\u200d\u0301\u0323\u0f73\u2000\u212b\u1100\u1161’😀\ud800"]
@@ -68,6 +68,17 @@ def test_every_character_that_nfc_may_touch_is_known():
     assert all(map(may_compose, [*joining, *filter(unicodedata.combining, chars)]))
 
 
-@given(st.lists(st.sampled_from(["a" * 15, "b", "é", "ÿ", "я", "ю", "𝒳", "😀", "\ud800"])).map("".join))
-def test_a_set_of_characters_is_found_anywhere(text):
-    assert CharSet("bÿя😀".__contains__).occurs_in(text) == any(char in text for char in "ÿя😀")
+@given(
+    st.lists(st.sampled_from(["a" * 15, "b", "é", "ÿ", "я", "ю", "𝒳", "😀", "\ud800"])).map("".join),
+    st.integers(0, 20),
+)
+def test_a_set_of_characters_is_found_anywhere(text, number):
+    chars, members = CharSet("bÿя😀".__contains__), [at for at, char in enumerate(text) if char in "ÿя😀"]
+    assert chars.find(text, number) == next((at for at in members if at >= number), -1)
+    near = [char for at, char in enumerate(text) if any(abs(at - member) <= number for member in members)]
+    assert chars.surroundings(text, number) == "".join(near)
+
+
+@given(st.lists(st.sampled_from([*TRICKY, "word " * 19, "ё" * 100])).map("".join))
+def test_a_text_is_normalized_in_stretches_as_it_would_be_whole(text):
+    assert normalized("NFC", text) == unicodedata.normalize("NFC", text)

@@ -1,4 +1,4 @@
-"""Line ends, control characters and the search for characters that may compose, through normalize_unicode."""
+"""Line ends and control characters, through normalize_unicode."""
 
 import functools
 import re
