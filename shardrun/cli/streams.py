@@ -7,18 +7,19 @@ import sys
 from typing import Any
 
 _READER_HAS_LEFT = (errno.EPIPE, errno.EIO)  # a pipe's, or a terminal's
+_STDOUT = 1
 
 
 class _Optional(io.FileIO):
-    """A stream whose output is thrown away once nobody reads it."""
+    """A stream whose output is thrown away once it can't be written."""
 
     def write(self, content: Any) -> int:
         try:
             return super().write(content)
         except OSError as error:
-            if error.errno not in _READER_HAS_LEFT:
-                raise
             silence(self.fileno())
+            if self.fileno() == _STDOUT and error.errno not in _READER_HAS_LEFT:
+                raise  # a result was lost, as on a full disk
             return len(content)
 
 

@@ -195,7 +195,7 @@ def test_a_lost_ledger_voids_no_output(tmp_path):
     assert os.path.exists(OutputFolder(out).ledger_path("n"))
 
 
-@pytest.mark.parametrize("redirection", ["2>&1 | true", ">&-", "2>&-", "<&- >&- 2>&-"])
+@pytest.mark.parametrize("redirection", ["2>&1 | true", ">&-", "2>&-", "<&- >&- 2>&-", "2>/dev/full"])
 @pytest.mark.parametrize("status", [0, 1])
 def test_a_job_outlives_its_streams(tmp_path, redirection, status):
     code = "def loud(docs):\n for doc in docs:\n  print('x' * 9999)\n  yield doc"
