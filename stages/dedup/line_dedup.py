@@ -1,7 +1,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -16,7 +16,11 @@ _BREAKS = {"line": re.compile(r"(\r?\n)"), "paragraph": re.compile(r"(\r?\n(?:[^
 _KEPT_WHOLE = frozenset((Kind.CODE, Kind.FENCED, Kind.FENCED_PROSE, Kind.TABLE))
 # A text with this many lines of unfenced code, which make this share of its lines, is a program.
 _PROGRAM_LINES, _PROGRAM_SHARE = 10, 0.3
-_DIVIDER = re.compile(r"[-=_~*+|: \u2500-\u257f]{3,}")  # a table's border, or a heading's underline
+_INDENTED = re.compile(r"(?:  |\t)\s*(?![-*+•] |\d+[.)] )\S")  # but not as the item of a list
+_PROSE = frozenset((Kind.PROSE, Kind.PROSE_ITEM))
+_DIVIDER = re.compile(
+    r"[-=_~*+|: \u2013\u2014\u2500-\u257f]{3,}"
+)  # a table's border, or a heading's underline
 
 
 class line_dedup(RepeatStep):
@@ -31,7 +35,7 @@ class line_dedup(RepeatStep):
     min_count: Annotated[int, Meta(ge=2)] = option(2, "Leave alone what occurs fewer times than this.")
     min_chars: Positive = option(1, "Leave alone what is shorter than this.")
 
-    version = 2
+    version = 3
     rules = (Rule("emptied", "Documents made only of repeated text.", "is_emptied"),)
     edits = (
         Edit("repeated_lines", "Lines that are also elsewhere in the corpus."),
@@ -77,16 +81,38 @@ class line_dedup(RepeatStep):
 def _protected(text: str, pieces: list[str]) -> set[int]:
     """The places of the pieces that hold a line of code, of a formula or of a table."""
     kinds = list(Structure.of(text))
-    if _KEPT_WHOLE.isdisjoint(kinds):
+    if _KEPT_WHOLE.isdisjoint(kinds) and "\n  " not in text and "\n\t" not in text:
         return set()
     # Code with no fences has lines that don't show it, such as `else:` or a comment.
     bare_code = kinds.count(Kind.CODE)
     if bare_code >= max(_PROGRAM_SHARE * (len(kinds) - kinds.count(Kind.EMPTY)), _PROGRAM_LINES):
         return set(range(len(pieces)))
     ends = list(accumulate(map(len, pieces)))
-    protected, start = set(), 0
-    for line, kind in zip(text.splitlines(keepends=True), kinds, strict=False):
-        if kind in _KEPT_WHOLE or (bare_code and line.startswith(("  ", "\t"))):
+    lines = text.splitlines(keepends=True)
+    protected, start, in_snippets = set(), 0, set(_snippets(lines, kinds))
+    for number, (line, kind) in enumerate(zip(lines, kinds, strict=False)):
+        if kind in _KEPT_WHOLE or number in in_snippets or (bare_code and line.startswith(("  ", "\t"))):
             protected.add(bisect_right(ends, start))
         start += len(line)
     return protected
+
+
+def _snippets(lines: list[str], kinds: list[int]) -> Iterator[int]:
+    """Yield the numbers of the lines in paragraphs of unfenced code, such as `try:`, `done` and `end`.
+
+    Such a paragraph is largely code or indented, and starts at the margin or follows prose that does.
+    """
+    follows_prose = False
+    for is_blank, group in groupby(range(len(lines)), lambda at: kinds[at] == Kind.EMPTY):
+        if is_blank:
+            continue
+        numbers = list(group)
+        first, last = numbers[0], numbers[-1]
+        signs = sum(
+            kinds[at] == Kind.CODE or (kinds[at] not in _PROSE and bool(_INDENTED.match(lines[at])))
+            for at in numbers
+        )
+        if signs >= _PROGRAM_SHARE * len(numbers) and (follows_prose or not lines[first][0].isspace()):
+            yield from (at for at in numbers if kinds[at] not in _PROSE)
+        else:
+            follows_prose = kinds[last] in _PROSE and not lines[last][0].isspace()

@@ -217,6 +217,10 @@ def test_line_dedup_leaves_blank_lines_and_sees_repeats_within_a_document():
         "```\nHello\n\nHello\x0cagain\r\n```",
         "def fee(boat):\n    if boat:\n        return 3\n    else:\n        return 3",
         "int main(void) {\n    if (x) {\n        f(x);\n    }\n}",
+        "for f in *; do\n  echo $f\ndone\nif [ -f x ]; then\n  ls\nfi",
+        'def greet\n  puts "hi"\nend',
+        "import os\ntry:\n    go()\nexcept ValueError:\n    pass",
+        "server:\n  port: 80\n  name: tug",
         "$$\nE = mc^2\n$$",
         "| Name | Fee |\n| --- | --- |\n| tug | 4 |",
         "+-----+-----+",
@@ -227,6 +231,16 @@ def test_line_dedup_leaves_code_and_tables_whole(unit, block):
         f"Share\u2028this\n\n{name}\n\n{block}\n\nBack to the top" for name in ("Tugs", "Ferries")
     )
     assert kept(line_dedup(unit=unit), first, second)[1].strip() == f"Ferries\n\n{block}"
+
+
+def test_line_dedup_tells_indented_code_from_an_indented_menu():
+    code = "\n\n    make all\n    make test"
+    pages = [
+        f"  Home\n  About\n\nTo build the {name} from its source, run this.{code}"
+        for name in ("tug", "ferry")
+    ]
+    assert kept(line_dedup(), *pages)[1].strip() == f"To build the ferry from its source, run this.{code}"
+    assert kept(line_dedup(), "Shop\n  - Hats\na", "Shop\n  - Hats\nb")[1] == "b"
 
 
 def test_zero_width_characters_hide_no_copy_of_a_line():
