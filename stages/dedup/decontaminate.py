@@ -28,7 +28,7 @@ class decontaminate(Step):
     """
 
     files: tuple[File, ...] = option(
-        about="Evaluation files, folders or hf:// files: JSON Lines, JSON, CSV, TSV, Parquet or text."
+        about="Evaluation files, folders or hf:// files: JSON Lines, JSON, CSV, TSV, Parquet, Arrow or text."
     )
     ngram: Positive = option(13, "The words in a run.")
     fields: tuple[str, ...] = option((), "The keys or columns to read. By default, all are.")
@@ -37,7 +37,7 @@ class decontaminate(Step):
         8, "The fewest words of a short question, with the answers that are near it, that make a match."
     )
 
-    version = 3
+    version = 4
     rules = (
         Rule(
             "contaminated",

@@ -1,11 +1,13 @@
 """The examples in users' evaluation files."""
 
 import csv
+import html
 import io
 import itertools
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -17,18 +19,23 @@ from ..text.list_files import as_text, plain_name, reading
 
 _LONGEST_CELL = (1 << 31) - 1
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
-_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"')
+_OPENS_AS_JSON = re.compile(r'[\s[]*\{\s*"[^"\n]*"\s*:|\s*\[[\s[]*(?:\d+\s*,\s*)*"')
 _BLANK_LINE = re.compile(r"\n\s*\n")
+_TAG = re.compile(r"<[^<>]*>")
+_ITEM_NUMBER = re.compile(r"^\s*(?:(?:Q|Question) ?)?[(\[]?\d{1,6}[.):\]]\s+", re.IGNORECASE)
+_FIRST_CHOICE = re.compile(r"\s\(?[Aa][.)]\s(?=.{1,500}?\s\(?[Bb][.)]\s)", re.DOTALL)
+_CHOICE = re.compile(r"\s\(?[A-Ja-j][.)]\s")
 _ABOUT_THE_DATA = re.compile(
     r"(?:readme|licen[cs]e|copying|notice|citation|changelog|authors|datasheet|data_?card)(?:[._-].*)?"
     r"|(?:dataset_infos?|dataset_dict|state)\.json",
     re.IGNORECASE,
 )
-_QUESTION_KEYS = ("question", "query", "goal", "problem", "stem")
+_QUESTION_KEYS = ("question", "q", "query", "goal", "problem", "stem")
 _PROMPT_KEYS = ("prompt", "input", "ctx", "context", "premise", "sentence", "text")
 _WRAPPER_KEYS = ("data", "examples", "instances", "items", "questions", "rows", "test", "validation")
 _WORDS_IN_A_HEADING = 3
 _LINES_IN_AN_EXAMPLE = 12
+_ROWS_TO_SAMPLE = 20
 _MOST_QUESTIONS = 32  # of one example, since each is indexed with all the other strings
 
 
@@ -96,26 +103,35 @@ class EvaluationFile:
 
     def _records(self, file: IO[bytes]) -> Iterator[Any]:
         suffix = Path(plain_name(self._path.name.lower())).suffix
-        if suffix == ".parquet":
+        if suffix in (".parquet", ".pq"):
             parquet = require("pyarrow.parquet", "parquet").ParquetFile(file, page_checksum_verification=True)
             for batch in parquet.iter_batches():
                 yield from batch.to_pylist()
             return
+        if suffix == ".arrow":  # as `datasets` saves a set
+            for batch in require("pyarrow.ipc", "parquet").open_stream(file):
+                yield from batch.to_pylist()
+            return
         text = as_text(file, self._path.name).read()
+        if suffix in (".xml", ".html"):
+            text = html.unescape(_TAG.sub("\t", text))
         if suffix in (".json", ".jsonl", ".ndjson") or _OPENS_AS_JSON.match(text):
             yield from _json_values(text)
         elif suffix in (".csv", ".tsv"):
             yield from _rows(text, suffix)
         else:
             self.running_text = text
-            yield from _passages(text)
+            yield from _rows(text, suffix) if _opens_as_csv(text) else _passages(text)
 
     def _values(self, value: Any, key: str, wanted: bool) -> Iterator[tuple[str, Any]]:
         """The strings and numbers under any of the fields, at any depth, each with its key."""
         if isinstance(value, Mapping):
             self.keys.update(value)
             for name, inner in value.items():
-                yield from self._values(inner, str(name), wanted or name in self._fields)
+                is_asked = name == "content" and value.get("role") == "user"  # a turn of a chat
+                yield from self._values(
+                    inner, "question" if is_asked else str(name), wanted or name in self._fields
+                )
         elif isinstance(value, list):
             for inner in value:
                 yield from self._values(inner, key, wanted)
@@ -139,9 +155,10 @@ def _example(values: list[tuple[str, Any]]) -> Example:
     strings, places = [str(value).removesuffix(".0") for _, value in values], range(len(values))
     asking = [place for place in places if rank(place)[0]] or [max(places, key=rank)]
     questions = (
-        Question(text, (*strings[:place], *strings[place + 1 :]))
+        Question(text, (*strings[:place], *choices, *strings[place + 1 :]))
         for place in asking
-        for text in _with_and_without_preamble(strings[place])
+        for prompt in _with_and_without_preamble(strings[place])
+        for text, *choices in [_question_and_choices(prompt)]
     )
     text = "\n".join(value for _, value in values if isinstance(value, str))
     return Example(text, tuple(itertools.islice(questions, _MOST_QUESTIONS)))
@@ -153,6 +170,13 @@ def _with_and_without_preamble(prompt: str) -> Iterator[str]:
     breaks = [blank.end() for blank in _BLANK_LINE.finditer(prompt, 0, max(prompt.rfind("?"), 0))]
     if breaks:
         yield prompt[breaks[-1] :]
+
+
+def _question_and_choices(prompt: str) -> list[str]:
+    """A prompt's question, without its number in the set, and then any lettered choices."""
+    prompt = _ITEM_NUMBER.sub("", prompt)
+    first = _FIRST_CHOICE.search(prompt, max(prompt.rfind("?"), 0))
+    return [prompt[: first.start()], *_CHOICE.split(prompt[first.end() :])] if first else [prompt]
 
 
 def _passages(text: str) -> Iterator[str]:
@@ -169,21 +193,43 @@ def _rows(text: str, suffix: str) -> Iterator[Any]:
     if suffix == ".tsv":
         rows = csv.reader(io.StringIO(text), "excel-tab", quoting=csv.QUOTE_NONE)
     else:
-        rows = csv.reader(
-            io.StringIO(text), delimiter=max(",;\t|", key=lambda sign: _delimiter_fit(text, sign))
-        )
-    header = next(filter(None, rows), [])
-    if any(len(cell.split()) > _WORDS_IN_A_HEADING for cell in header):  # many such files have no header
-        yield header
-    for row in rows:
+        rows = csv.reader(io.StringIO(text), delimiter=_delimiter_of(text))
+    sample = list(itertools.islice(filter(None, rows), _ROWS_TO_SAMPLE))
+    filled = [[cell for cell in row if cell] for row in sample]
+    is_table = 2 * sum(len(cells) > 1 for cells in filled) > len(filled)
+    start = next(at for at, cells in enumerate(filled) if len(cells) > 1) if is_table else 0
+    header = sample[start] if sample else []
+    # What stands above the header may be a title, or an example. Many such files have no header at all.
+    yield from sample[: start + (not _is_header(header))]
+    for row in itertools.chain(sample[start + 1 :], rows):
         yield [{key.strip(): cell} for key, cell in itertools.zip_longest(header, row, fillvalue="")]
 
 
-def _delimiter_fit(text: str, delimiter: str) -> tuple[bool, int]:
-    """Whether a delimiter cuts the first rows into one number of columns, and the first row's columns."""
-    rows = filter(None, csv.reader(io.StringIO(text[: 1 << 20]), delimiter=delimiter))
-    widths = [len(row) for row in itertools.islice(rows, 20)] or [0]
-    return widths[0] > 1 and len(set(widths)) == 1, widths[0]
+def _is_header(row: list[str]) -> bool:
+    return all(len(cell.split()) <= _WORDS_IN_A_HEADING for cell in row)
+
+
+def _first_rows(text: str, delimiter: str) -> list[list[str]]:
+    csv.field_size_limit(_LONGEST_CELL)
+    rows = csv.reader(io.StringIO(text[: 1 << 20]), delimiter=delimiter)
+    return list(itertools.islice(filter(None, rows), _ROWS_TO_SAMPLE))
+
+
+def _delimiter_of(text: str) -> str:
+    """The delimiter that cuts most of the first rows into one number of columns."""
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        widths = Counter(map(len, _first_rows(text, delimiter)))
+        fits = [(count, width) for width, count in widths.items() if width > 1 and count >= widths[1]]
+        return max(fits, default=(0, 0))
+
+    return max(",;\t|", key=fit)
+
+
+def _opens_as_csv(text: str) -> bool:
+    """Whether a text starts with a header of several columns, and then rows of as many."""
+    rows = _first_rows(text, _delimiter_of(text))
+    return len(rows) > 1 and _is_header(rows[0]) and all(len(row) == len(rows[0]) > 1 for row in rows)
 
 
 def _json_values(text: str) -> Iterator[Any]:
@@ -198,9 +244,11 @@ def _json_values(text: str) -> Iterator[Any]:
 
 
 def _records_in(value: Any) -> Iterable[Any]:
-    """The records of a table: an array, an object of columns, or an object of records by id or subject."""
+    """The records of a table: an array, an object of columns, or an object by id, subject or question."""
     if isinstance(value, list):
         return value
+    if isinstance(value, dict) and len(value) > 1 and not any(_is_header([key]) for key in value):
+        return ({"question": key, "answer": answer} for key, answer in value.items())
     if not isinstance(value, dict) or not all(isinstance(inner, list | dict) for inner in value.values()):
         return [value]
     if all(isinstance(inner, dict) and all(map(str.isdigit, inner)) for inner in value.values()):

@@ -12,12 +12,12 @@ import msgspec
 from shardrun.api import UsageError, suggest
 
 from ..text.cached_index import cached_index
-from .evaluation_files import EvaluationFile
+from .evaluation_files import EvaluationFile, Question
 from .run_index import RunIndex
 from .shingling import runs_of, shingles
-from .short_examples import SEED_WORDS, WORD_BYTES, ShortExample, short_form
+from .short_examples import SEED_WORDS, WORD_BYTES, ShortExample, openings_of, short_form
 
-_CACHE_FORMAT = 3  # raise it when the same files give another index
+_CACHE_FORMAT = 4  # raise it when the same files give another index
 _TEMPLATE_EXAMPLES = 3  # a question that this many different examples of a file ask is an instruction
 
 
@@ -115,16 +115,33 @@ def _runs_and_short_forms(
 ) -> Iterator[tuple[bytes, list[tuple[ShortExample, bytes]]]]:
     """Each example's runs, and the short forms of the questions that need one."""
     # The file is read twice, so that its examples needn't stay in memory.
-    distinct = {(hash(each.text), hash(each)) for example in file.examples() for each in example.questions}
-    uses = Counter(text for text, _ in distinct)
+    templates = _templates(file)
     ngram, min_words, _ = matching
     for example in file.examples():
+        questions = (_without_instruction(question, templates) for question in example.questions)
         shorts = (
-            short_form(question, number, ngram, min_words, uses[hash(question.text)] >= _TEMPLATE_EXAMPLES)
-            for question in example.questions
+            short_form(question, number, ngram, min_words, hash(question.text) in templates)
+            for question in dict.fromkeys((*example.questions, *questions))
             if min_words
         )
         yield runs_of(shingles(example.text, 1), ngram), list(filter(None, shorts))
+
+
+def _templates(file: EvaluationFile) -> set[int]:
+    """The hashes of what several unlike examples share: a question, or its first or last sentences."""
+    seen, uses = set[int](), Counter[int]()
+    for _, questions in file.examples():
+        if hash(questions) not in seen:
+            seen.add(hash(questions))
+            parts = {part for text, _ in questions for cut in openings_of(text) for part in cut}
+            uses.update(map(hash, parts.union(text for text, _ in questions)))
+    return {text for text, count in uses.items() if count >= _TEMPLATE_EXAMPLES}
+
+
+def _without_instruction(question: Question, templates: set[int]) -> Question:
+    """A question without the first sentences that other examples open with too."""
+    rests = [rest for opening, rest in openings_of(question.text) if hash(opening) in templates]
+    return question._replace(text=rests[-1]) if rests else question
 
 
 def _pack(coverage: list[Coverage], buffers: Sequence[bytes | memoryview]) -> bytes:

@@ -4,6 +4,7 @@ Such an example is cut into sentences. A document contains it if it has the whol
 of the other sentences to make `min_words` words. Anything may stand between them.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -17,6 +18,7 @@ SEED_WORDS = 3
 MIN_RARE_WORDS = 3  # with fewer, an example is a common phrase
 _SLACK_WORDS = 32  # for labels, and for choices that the evaluation file leaves out
 _MOST_WORDS = 200
+_SENTENCES_IN_AN_INSTRUCTION = 6
 
 _SENTENCE_END = re.compile(r"(?<=[.?!:])\s+|(?<=[。？！：])|[\n\t]")
 _QUESTION_END = re.compile(r"(?<=\?)\s|(?<=？)")
@@ -96,6 +98,13 @@ def short_form(
     short = ShortExample(file, tuple(sentences[:_MOST_WORDS]), needs_answer)
     seeds = _seeds(short)
     return (short, seeds) if seeds and short.is_identified_by(short.sentences, min_words) else None
+
+
+def openings_of(text: str) -> list[tuple[str, str]]:
+    """A text cut in two after each of its first sentences that come before any question mark."""
+    ends = _SENTENCE_END.finditer(text, 0, text.find("?") if "?" in text else len(text.rstrip()))
+    cuts = (end.end() for end in itertools.islice(ends, _SENTENCES_IN_AN_INSTRUCTION))
+    return [(text[:cut], text[cut:]) for cut in cuts]
 
 
 def _sentences(text: str) -> Iterator[bytes]:

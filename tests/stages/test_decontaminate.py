@@ -3,6 +3,7 @@ import gzip
 import itertools
 import json
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -111,6 +112,12 @@ SHORT_FILES = {
     "lines.txt": f"Why is that so?\n{RUSTS} plain iron\n\nAnd this?",
     "tabs.txt": f"q1\tmarine\t{RUSTS}\tplain iron\n",
     "arrays.jsonl": f"{json.dumps([17, RUSTS, *CHOICES])}\n[]",
+    "arrays.txt": f"{json.dumps([17, RUSTS, *CHOICES])}\n[]",
+    "semicolons.txt": f"id;question;subject;answer\n17;{RUSTS};science;plain iron\n",
+    "title.csv": f"Metals\n\nid;question;subject;answer\n17;{RUSTS};science, marine;plain iron\n",
+    "numbered.txt": f"1) Why is that so?\n2) {RUSTS} plain iron\n",
+    "map.json": json.dumps({RUSTS: "plain iron", "And why is that so?": "salt"}),
+    "set.xml": f'<set>\n<item id="17"><q>{RUSTS}</q><a>plain&#32;iron</a></item>\n</set>',
     "blocks.txt": f"Q: Why?\nA: So.\n\nQ: {RUSTS}\nA: plain iron\n",
 }
 
@@ -150,6 +157,46 @@ def test_every_question_of_a_json_file_is_an_example(tmp_path, layout):
     stage = decontaminate(tmp_path / "set.json")
     assert [verdict(stage, text) for text in (*ASKED, "Can you help?")] == ["contaminated"] * 2 + [None]
     assert stage.fixed_labels()["examples"]["set.json"] - (layout in ("wrapped", "nested")) == 2
+
+
+STEMS = [f"The capital city of {land} in western Africa is" for land in ("Mali", "Niger", "Ghana")]
+PROMPTS = {
+    "instruction": lambda stem: {"input": f"{INSTRUCTION} Give one letter. {stem}", "target": "Bamako"},
+    "lettered": lambda stem: {"text": f"{stem} (A) Bamako (B) Niamey (C) Accra (D) Lomé"},
+    "short key": lambda stem: {
+        "q": stem,
+        "why": f"Every atlas that is used in schools says so: {stem[::-1]}",
+    },
+    "chat": lambda stem: {
+        "input": [{"role": "system", "content": INSTRUCTION}, {"role": "user", "content": stem}]
+    },
+}
+
+
+@pytest.mark.parametrize("layout", PROMPTS)
+def test_a_question_is_found_without_what_surrounds_it_in_the_prompt(tmp_path, layout):
+    stage = decontaminate(write_shard(tmp_path / "set.jsonl", list(map(PROMPTS[layout], STEMS))))
+    assert [verdict(stage, f"Quiz: {stem} ...") for stem in STEMS] == ["contaminated"] * 3
+    assert verdict(stage, STEMS[0].replace("Mali", "Togo") + " Lomé. Give one letter.") is None
+
+
+def test_a_questions_last_sentence_alone_drops_nothing(tmp_path):
+    ending = "How many apples does the farmer have left at the end?"
+    records = [{"question": f"A farmer picks {n} apples and sells two. {ending}"} for n in (5, 6, 7)]
+    records += [{"question": f"Solve this. {ending}", "table": f"{n} picked"} for n in (5, 6, 7)]
+    assert verdict(decontaminate(write_shard(tmp_path / "set.jsonl", records)), ending) is None
+
+
+def test_a_set_that_datasets_saved_is_read(tmp_path):
+    table = pa.Table.from_pylist(ROWS)
+    with pa.ipc.new_stream(tmp_path / "data-00000-of-00001.arrow", table.schema) as writer:
+        writer.write_table(table)
+    assert verdict(decontaminate(tmp_path), ASKED[1]) == "contaminated"
+
+
+def test_the_header_of_a_table_may_stand_below_a_title(tmp_path):
+    (tmp_path / "set.csv").write_text(f"Plants;\n;\nid;question\n1;{ASKED[0]}\n2;{ASKED[1]}\n3;Why?\n")
+    assert verdict(decontaminate(tmp_path / "set.csv", fields="question"), ASKED[1]) == "contaminated"
 
 
 def test_a_number_counts_as_an_answer(tmp_path):
