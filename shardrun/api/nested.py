@@ -1,8 +1,11 @@
 """Nested values, as JSON and TOML hold them: parsing them exactly, and making changed copies."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections import UserList, deque
+from collections.abc import Callable, Mapping, Sequence, Set, ValuesView
 from typing import Any
+
+_LISTS = (list, tuple, Set, deque, UserList, ValuesView)
 
 
 def loads_exactly(content: bytes) -> Any:
@@ -15,15 +18,11 @@ def _integer(digits: str) -> int | str:
 
 
 def is_list(value: Any) -> bool:
-    """Whether a value is a list, a tuple, a set, or a NumPy array of strings or objects."""
-    if isinstance(value, list | tuple | Set):
+    """Whether a value is a list or the like, such as a set, or a NumPy array of strings or objects."""
+    if isinstance(value, _LISTS):
         return True
-    return getattr(value, "ndim", 0) > 0 and getattr(getattr(value, "dtype", None), "kind", "") in (
-        "O",
-        "S",
-        "U",
-        "T",
-    )
+    kind = getattr(getattr(value, "dtype", None), "kind", "")
+    return kind in ("O", "S", "U", "T") and getattr(value, "ndim", 0) > 0
 
 
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import base64
 import codecs
+import itertools
 import json
 from collections.abc import Callable
 from typing import Any
@@ -35,10 +36,16 @@ def scrub_bytes(content: bytes, scrub: Callable[[str], Replaced | None], head: s
     for encoding in ("utf-8", *_WIDE_ENCODINGS) if may_be_wide else ("utf-8",):
         errors = "surrogateescape" if encoding == "utf-8" else "replace"
         text = content.decode(encoding, errors)
-        if not _NOT_IN_TEXT.search(text.rstrip("\0")) and (found := scrub(text)):  # zeros may pad it
+        if _is_text(text.rstrip("\0")) and (found := scrub(text)):  # zeros may pad it
             content = str(found.value).encode(encoding, errors)
             return Replaced(head + base64.b64encode(content).decode() if head else content, found.kinds)
     return None
+
+
+def _is_text(decoded: str) -> bool:
+    """Whether control characters are as rare as in a page that has a few stray ones."""
+    beyond_the_few = itertools.islice(_NOT_IN_TEXT.finditer(decoded), len(decoded) // 100, None)
+    return not next(beyond_the_few, None)
 
 
 def scrub_json(text: str, scrub: Callable[[Any], tuple[Any, list[str]]]) -> Replaced | None:

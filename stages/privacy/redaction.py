@@ -141,10 +141,10 @@ class Redactor(Step):
                 self._collect(found, inner, enumerate(value), chosen or is_named)
             elif isinstance(value, Mapping):
                 self._collect(found, inner, value.items(), chosen or is_named)
-            elif getattr(value, "ndim", None) in (0, 1):  # NumPy's, as in the rows of a DataFrame
-                self._collect(found, path, [(key, value.tolist())], chosen)
             elif isinstance(value, bytearray | memoryview):
                 self._collect(found, path, [(key, bytes(value))], chosen)
+            elif getattr(value, "ndim", None) in (0, 1):  # NumPy's, as in the rows of a DataFrame
+                self._collect(found, path, [(key, value.tolist())], chosen)
             elif isinstance(value, Decimal) and value.is_finite():  # as a database gives a NUMERIC column
                 self._collect(found, path, [(key, int(value) if value == int(value) else None)], chosen)
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections import deque
 from decimal import Decimal
 
 import numpy as np
@@ -252,6 +253,11 @@ def test_a_later_stage_scrubs_below_a_renamed_key(tmp_path):
             ("raw", "Köln: jo@example.com".encode(wide), f"Köln: {EMAIL}".encode(wide))
             for wide in ("utf-16-le", "utf-16-be", "utf-32", "utf-32-be")
         ),
+        (
+            "raw",
+            b"\xe9\x01" + b" word" * 20 + b" jo@example.com",
+            b"\xe9\x01" + b" word" * 20 + b" " + EMAIL.encode(),
+        ),
         ("raw", b"word " * 20 + b"jo@example.com", b"word " * 20 + EMAIL.encode()),
     ],
 )
@@ -303,6 +309,7 @@ def test_a_list_of_passwords_goes():
         {"jo@example.com", "other"},
         frozenset(["jo@example.com"]),
         bytearray(b"jo@example.com"),
+        deque(["jo@example.com", "other"]),
         {b"jo@example.com": 1},
         {b"jo@example.com": "jo@example.com"},
         np.array([{"jo@example.com": 1}]),
