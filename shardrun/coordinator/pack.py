@@ -75,7 +75,7 @@ def pack(
             if tokens:
                 _advise_on_speed()
             sweep_stale(folder, {scratch_name(shard, job.digest) for shard in shards})
-            phases = PhaseRunner(job, pool, shards, _TIME_LIMIT, progress)
+            phases = PhaseRunner(job, folder, pool, shards, _TIME_LIMIT, progress)
             pipeline = Pipeline(phases, record, corpora, options, tokens, lambda: _mark_incomplete(folder))
             phases.run_job(pipeline.run)
             pool.close()

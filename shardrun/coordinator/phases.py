@@ -40,13 +40,14 @@ class PhaseRunner:
     def __init__(
         self,
         job: Job,
+        folder: OutputFolder,
         pool: Backend,
         shards: list[Shard],
         time_limit: float,
         show_progress: bool,
         try_last: Container[str] = (),
     ) -> None:
-        self.job, self.folder = job, OutputFolder(job.out)
+        self.job, self.folder = job, folder
         self._dispatcher = Dispatcher(pool, [named.name for named in job.chain], time_limit)
         self.failures = self._dispatcher.failures
         self.corrupt: Counter[str] = Counter()
@@ -56,7 +57,7 @@ class PhaseRunner:
 
     def _start_pool(self) -> None:
         """Start the back end, if that hasn't been done. A finished job needs no cluster."""
-        self.folder.storage.refresh()  # workers are about to write there
+        self.folder.forget_files()  # workers are about to write there
         if not self._is_started:
             self._is_started = True
             slots = self._pool.slots

@@ -17,6 +17,7 @@ from shardrun.coordinator.phases import PhaseRunner
 from shardrun.formats.readers.base import count_bad
 from shardrun.formats.writers.files import check_output_settings
 from shardrun.job import Job, Settings
+from shardrun.output.commit import finish_replacements
 from shardrun.output.describe import continued, describe_job, library_versions
 from shardrun.output.folder import OutputFolder
 from shardrun.output.masking import load_masker
@@ -103,6 +104,7 @@ def run(
 
     with contextlib.closing(open_backend(backend, workers, address)) as pool, folder.locked():
         # What is left of it, given what the folder holds.
+        finish_replacements(folder)
         record = continued(record, folder.find_job())
         job = replace(job, digest=record.digest, versions=record.version_sets.index(library_versions()))
         allowed = Permissions(overwrite, prune, retry_rejected)
@@ -113,7 +115,7 @@ def run(
         if plan.has_work:
             job = replace(job, scores=find_scores(job, record, reused))
 
-        phases = PhaseRunner(job, pool, shards, doc_timeout, progress, try_last=plan.failed_before)
+        phases = PhaseRunner(job, folder, pool, shards, doc_timeout, progress, try_last=plan.failed_before)
         try:
             if plan.has_work:
                 write_reports(folder, brief=True)  # so that a run that is killed leaves "incomplete"
@@ -196,7 +198,7 @@ def _checked(given: dict[str, Any]) -> Settings:
 
 def _wrap_up(folder: OutputFolder, plan: Plan, failures: dict[str, Failure]) -> Funnel:
     """Tidy the folder, record the failures and write the reports, however the run has ended."""
-    folder.finish_replacements()
+    finish_replacements(folder)
     if plan.has_work:
         remove_queues(folder.workspace)
     remove_superseded(folder, plan)

@@ -1,4 +1,4 @@
-"""The output folder: where each thing lies, and how it is written and removed safely."""
+"""The output folder: where each file lies, and how its records are read and saved."""
 
 import contextlib
 import functools
@@ -19,8 +19,8 @@ from shardrun.output import ledger
 from shardrun.output.migration import job_from_format_1
 from shardrun.output.records import FORMAT, JobRecord, Lineage, OutputFile, PlanRecord, Receipt
 from shardrun.output.tally import merge
-from shardrun.storage import Stamp, locate, storage_for
-from shardrun.storage.checksum import checksum_of, file_checksum
+from shardrun.storage import Stamp, Storage, locate, storage_for
+from shardrun.storage.checksum import checksum_of
 from shardrun.storage.json_text import dumps, loads
 from shardrun.storage.urls import is_url
 
@@ -28,27 +28,31 @@ STATE = ".shardrun"
 PACK_RECORD = f"{STATE}/pack.json"  # a folder that `pack` wrote has it, in place of job.json
 REPORTS = ("report.json", "report.md", "report.html")
 
-Record = TypeVar("Record")
+_TEMPORARY_SUFFIX = ".shardrun-temporary"  # by which workers, too, know such a folder
 
-# The job's record and plan as last written, by path. The lock's holder needn't fetch them again.
-_WRITTEN: dict[str, bytes | None] = {}
-os.register_at_fork(after_in_child=_WRITTEN.clear)
-_TEMPORARY: set[str] = set()  # the roots of the folders that `temporary_folder` has open
+Record = TypeVar("Record")
 
 
 class OutputFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.root = locate(os.fspath(path))
-        self.storage = storage_for(self.root)
         self.data = f"{self.root}/data"
         self.state = f"{self.root}/{STATE}"
         self.scratch = f"{self.state}/scratch"
         self.hashes = f"{self.state}/hashes"
         self.scores = f"{self.state}/scores"
-        self._staging = f"{self.state}/staging"
-        self.is_temporary = self.root in _TEMPORARY
+        self.staging = f"{self.state}/staging"
+        self.is_temporary = self.root.endswith(_TEMPORARY_SUFFIX)
+        self._job_path, self._plan_path = f"{self.state}/job.json", f"{self.state}/plan.json"
+        self._holds_lock = False
+        self._saved: dict[str, bytes] = {}  # the job and the plan, as the lock's holder last saved them
 
     # Files.
+
+    @property
+    def storage(self) -> Storage:
+        """The folder's storage. It isn't kept, since an input's URL may yet bring the bucket's login."""
+        return storage_for(self.root)
 
     @functools.cached_property
     def workspace(self) -> Path:
@@ -58,19 +62,14 @@ class OutputFolder:
         return Draft(self.workspace, is_lasting=not self.is_temporary)
 
     def write(self, path: str, content: bytes, durable: bool = True) -> Stamp:
-        if path in _WRITTEN:
-            _WRITTEN[path] = None  # a write that is interrupted may yet have arrived
         with self.draft() as draft:
             draft.write(content)
             draft.finish(durable)
-            stamp = self.storage.publish(draft.path, path)
-        if path in _WRITTEN:
-            _WRITTEN[path] = content
-        return stamp
+            return self.storage.publish(draft.path, path)
 
     def read(self, path: str) -> bytes | None:
-        if content := _WRITTEN.get(path):
-            return content
+        if path in self._saved:
+            return self._saved[path]
         try:
             with self.storage.open(path) as file:
                 return file.read()
@@ -78,7 +77,10 @@ class OutputFolder:
             return None
 
     def save(self, path: str, record: Any) -> None:
-        self.write(path, _encoded(record))
+        self._saved.pop(path, None)  # a write that is interrupted may yet have arrived
+        self.write(path, content := _encoded(record))
+        if self._holds_lock and path in (self._job_path, self._plan_path):
+            self._saved[path] = content
 
     def load(self, path: str, kind: type[Record]) -> Record | None:
         """Read a record. None if its file is missing or damaged."""
@@ -104,17 +106,21 @@ class OutputFolder:
                 raise UsageError(
                     f"Another shardrun is running in {self.root}. Wait for it, or stop it."
                 ) from None
-            for path in (f"{self.state}/job.json", f"{self.state}/plan.json"):
-                _WRITTEN[path] = None
-                stack.callback(_WRITTEN.pop, path, None)
-            stack.callback(self.storage.refresh)
-            self.remember_files()
-            self.finish_replacements()
-            yield
+            self._holds_lock = True
+            try:
+                self.remember_files()
+                yield
+            finally:
+                self._holds_lock, self._saved = False, {}
+                self.forget_files()
 
     def remember_files(self) -> None:
         """List the folder once for what follows. The caller holds the lock, and no task is running."""
         self.storage.remember([self.data, self.state])
+
+    def forget_files(self) -> None:
+        """Stop trusting the listing, since others may write in the folder from now on."""
+        self.storage.refresh(self.root)
 
     @property
     def is_running(self) -> bool:
@@ -123,8 +129,8 @@ class OutputFolder:
     # The job.
 
     def find_job(self) -> JobRecord | None:
-        path = f"{self.state}/job.json"
-        if not _WRITTEN.get(path) and self.storage.stamp(path) is None:
+        path = self._job_path
+        if path not in self._saved and self.storage.stamp(path) is None:
             return None
         stored = self.load(path, dict) or {}
         version = stored.get("format")
@@ -152,13 +158,13 @@ class OutputFolder:
         return job
 
     def save_job(self, job: JobRecord) -> None:
-        self.save(f"{self.state}/job.json", job)
+        self.save(self._job_path, job)
 
     def plan(self) -> PlanRecord:
-        return self.load(f"{self.state}/plan.json", PlanRecord) or PlanRecord()
+        return self.load(self._plan_path, PlanRecord) or PlanRecord()
 
     def save_plan(self, plan: PlanRecord) -> None:
-        self.save(f"{self.state}/plan.json", plan)
+        self.save(self._plan_path, plan)
 
     def update_plan(self, **changes: Any) -> None:
         self.save_plan(msgspec.structs.replace(self.plan(), **changes))
@@ -214,11 +220,10 @@ class OutputFolder:
     def receipts(self) -> Iterator[Receipt]:
         """Yield the receipts in a fixed order. Their outputs needn't be intact."""
         folder = f"{self.state}/receipts"
-        holds_lock = f"{self.state}/job.json" in _WRITTEN
 
         def load(file: tuple[str, Stamp | None]) -> Receipt | None:
             path = f"{folder}/{file[0]}"
-            if holds_lock and is_url(self.root):
+            if self._holds_lock and is_url(self.root):
                 with contextlib.suppress(OSError, msgspec.DecodeError):
                     return msgspec.json.decode(self._local_copy(path, file[1]).read_bytes(), type=Receipt)
             return self.load(path, Receipt)
@@ -269,87 +274,6 @@ class OutputFolder:
         ledger = {self.ledger_path(receipt.key): receipt.ledger_checksum} if receipt.ledger_checksum else {}
         return ledger | {self.output_path(receipt.key, output): output.checksum for output in receipt.outputs}
 
-    # Committing.
-
-    def commit(self, receipt: Receipt, drafts: Mapping[str, Path]) -> None:
-        """Publish a shard's finished drafts, given by the path that each is for, and its receipt.
-
-        A file of the receipt's that has no draft is left as it is.
-        """
-        if self.receipt(receipt.key):
-            self._replace(receipt, drafts)
-            return
-        if (ledger := self.ledger_path(receipt.key)) in drafts:
-            self.storage.publish(drafts[ledger], ledger)
-        outputs = {self.output_path(receipt.key, output): output for output in receipt.outputs}
-        for path, output in outputs.items():
-            output.stamp = self.storage.expected_stamp(drafts[path])
-        # The receipt counts once its outputs appear, so data/ never holds a file that no receipt describes.
-        self.save_receipt(receipt)
-        stamps = {path: self.storage.publish(drafts[path], path) for path in outputs}
-        if any(output.stamp != stamps[path] for path, output in outputs.items()):
-            for path, output in outputs.items():
-                output.stamp = stamps[path]
-            self.save_receipt(receipt)
-
-    def _replace(self, receipt: Receipt, drafts: Mapping[str, Path]) -> None:
-        """Replace a shard's earlier files, which may be the only copy, once all the new ones are staged."""
-        staging = f"{self._staging}/{checksum_of(receipt.key)}"
-        self._finish_replacement(staging)
-        checksums = self.files(receipt)
-        for path, draft in drafts.items():
-            if not self.storage.stamp(path) or file_checksum(path) != checksums[path]:
-                self.storage.publish(draft, self._staged(staging, path))
-        self.save(f"{staging}/receipt.json", receipt)
-        self._finish_replacement(staging)
-
-    def _staged(self, staging: str, path: str) -> str:
-        return f"{staging}/{checksum_of(path.removeprefix(self.root))}"
-
-    def _finish_replacement(self, staging: str) -> None:
-        """Move staged files into place if their receipt was staged too. It can be repeated after a crash."""
-        if new := self.load(f"{staging}/receipt.json", Receipt):
-            for path in self.files(new):
-                if self.storage.stamp(staged := self._staged(staging, path)):
-                    self.storage.move(staged, path)
-            for path in self.files(self.receipt(new.key) or new).keys() - self.files(new):
-                self.storage.remove(path, up_to=self.data)
-            self.restamp(new)
-        self.storage.remove_tree(staging)
-
-    def finish_replacements(self) -> None:
-        """Finish or abandon the replacements that a crash cut short."""
-        for name in {name.partition("/")[0] for name, _ in self.storage.walk(self._staging)}:
-            self._finish_replacement(f"{self._staging}/{name}")
-
-    def restamp(self, receipt: Receipt) -> None:
-        """Save a receipt with its outputs' present stamps, so that they needn't be hashed again."""
-        for output in receipt.outputs:
-            output.stamp = self.storage.stamp(self.output_path(receipt.key, output)) or output.stamp
-        self.save_receipt(receipt)
-
-    def discard(self, key: str) -> None:
-        """Remove what was written for a shard. The receipt goes last, so no output is left unclaimed."""
-        if receipt := self.receipt(key):
-            for path in (*self.files(receipt), *self.hash_paths(receipt.lineage)):
-                self.storage.remove(path, up_to=self.data)
-        self.storage.remove(self.receipt_path(key))
-
-    def rename(self, receipt: Receipt, key: str) -> Receipt:
-        """Give a shard's files another key. If it is cut short, each file is still named by a receipt."""
-        renamed = msgspec.structs.replace(receipt, key=key)
-        self.save_receipt(renamed)
-        if receipt.ledger_checksum:
-            self.storage.move(self.ledger_path(receipt.key), self.ledger_path(key))
-        for output in receipt.outputs:
-            output.stamp = self.storage.move(
-                self.output_path(receipt.key, output), self.output_path(key, output)
-            )
-        self.storage.remove(self.receipt_path(receipt.key))
-        for output in receipt.outputs:  # for the folders that are left empty
-            self.storage.remove(self.output_path(receipt.key, output), up_to=self.data)
-        return renamed
-
 
 def _encoded(record: Any) -> bytes:
     return dumps(msgspec.to_builtins(record))
@@ -358,9 +282,5 @@ def _encoded(record: Any) -> bytes:
 @contextlib.contextmanager
 def temporary_folder() -> Iterator[OutputFolder]:
     """A private output folder that is removed after the block. It needs no syncs, and no reports to read."""
-    with tempfile.TemporaryDirectory(prefix="shardrun-") as path:
-        _TEMPORARY.add(root := locate(path))
-        try:
-            yield OutputFolder(root)
-        finally:
-            _TEMPORARY.remove(root)
+    with tempfile.TemporaryDirectory(prefix="shardrun-", suffix=_TEMPORARY_SUFFIX) as path:
+        yield OutputFolder(path)

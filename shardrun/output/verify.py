@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shardrun.formats.readers.registry import open_reader
 from shardrun.job import Settings
+from shardrun.output.commit import finish_replacements
 from shardrun.output.folder import OutputFolder
 from shardrun.output.records import Receipt
 from shardrun.storage.archive import is_intact
@@ -12,6 +13,8 @@ from shardrun.storage.checksum import file_checksum
 
 def verify(folder: OutputFolder, mark: bool = True) -> tuple[int, dict[str, list[str]], list[str]]:
     """The number of shards checked, their problems, and unknown files. `mark` has damaged ones redone."""
+    if mark:
+        finish_replacements(folder)
     checked, damaged, unknown = 0, {}, set(folder.listing())
     checks = folder.storage.map(lambda receipt: (receipt, _check(folder, receipt, mark)), folder.receipts())
     for receipt, problems in checks:

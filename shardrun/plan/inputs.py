@@ -27,7 +27,7 @@ from shardrun.plan.path_lists import is_path_list, listed_files
 from shardrun.plan.source_trees import is_source_file, is_source_tree, sort_tree
 from shardrun.recipe.chain import NamedStage
 from shardrun.storage import Stamp, identity_of, locate, stamp_of, storage_for
-from shardrun.storage.urls import WEB, is_url
+from shardrun.storage.urls import WEB, is_url, path_and_parents
 from shardrun.terminal import some
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -90,7 +90,7 @@ def find_inputs(
         raise UsageError("Name an input: a file, a folder or a glob.")
     absolute = list(dict.fromkeys(map(locate, given)))
     for path in absolute:
-        storage_for(path).refresh()
+        storage_for(path).refresh(path)
     folders = {path for path in absolute if storage_for(path).is_folder(path)}
     lists = {path for path in absolute if is_path_list(path) and path not in folders}
     if base_url and not lists:
@@ -280,7 +280,7 @@ def _files_at(path: str, is_folder: bool) -> tuple[str, dict[str, Stamp | None]]
     # A folder that exists is taken at its word, even with a "[" in its name.
     *_, root = itertools.takewhile(
         lambda folder: not glob.has_magic(folder) or storage.is_folder(folder),
-        itertools.accumulate(path.split("/"), "{}/{}".format),
+        path_and_parents(path),
     )
     if root.endswith(":/"):
         raise UsageError(f"In {path}, the bucket's name can't be a pattern.")

@@ -10,6 +10,7 @@ from shardrun.formats.readers.manifest import is_manifest, listed_parts, sources
 from shardrun.formats.readers.registry import open_reader
 from shardrun.job import Settings
 from shardrun.storage import Stamp, exists, identity_of, stamp_of, storage_for
+from shardrun.storage.urls import path_and_parents
 from shardrun.terminal import some
 
 
@@ -23,8 +24,7 @@ class Manifests:
 
     def withholds(self, identity: str) -> bool:
         """Whether a file is a withheld source's part, or lies in a folder that is."""
-        parents = itertools.accumulate(identity.split("/"), "{}/{}".format)
-        return bool(self._withheld) and not self._withheld.isdisjoint(parents)
+        return bool(self._withheld) and not self._withheld.isdisjoint(path_and_parents(identity))
 
     def apply(self, files: Mapping[str, Shard]) -> list[Shard]:
         """Put the manifests' sources in place of the manifests, and of the files that they name."""

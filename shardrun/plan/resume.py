@@ -17,6 +17,7 @@ from shardrun.formats.readers.base import SET_ASIDE_REASONS, Shard
 from shardrun.formats.readers.names import LOOSE_FORMATS, split_name
 from shardrun.formats.readers.registry import open_reader
 from shardrun.job import Job
+from shardrun.output.commit import discard_shard, rename_shard, restamp
 from shardrun.output.fingerprint import differences
 from shardrun.output.folder import PACK_RECORD, REPORTS, OutputFolder
 from shardrun.output.records import InputFile, JobRecord, Lineage, PlanRecord
@@ -140,7 +141,7 @@ def make_plan(
 
     if discarded or plan.has_work:
         list(folder.storage.map(folder.storage.remove, [f"{folder.root}/{name}" for name in REPORTS]))
-    list(folder.storage.map(folder.discard, discarded))
+    list(folder.storage.map(functools.partial(discard_shard, folder), discarded))
     folder.save_plan(planned)
     folder.save_job(record)
     for shard in (shard for shard in plan.todo if shard.key in old_keys):
@@ -199,7 +200,7 @@ def remove_superseded(folder: OutputFolder, plan: Plan) -> None:
         return
     done = {receipt.key for receipt in folder.finished() if not receipt.outdated}
     for key in (key for key, successors in plan.superseded.items() if successors <= done):
-        folder.discard(key)
+        discard_shard(folder, key)
 
 
 def _plan_barriers(plan: Plan, planned: PlanRecord, references: str, unchanged: PlanRecord | None) -> None:
@@ -323,6 +324,8 @@ def _update_receipt(
         if same_input:
             receipt.input_path, receipt.input_stamp = same_input.path, same_input.stamp
         if key != old_key:
-            receipt = folder.rename(receipt, key)
-        # Only an output that has been found intact may get new stamps.
-        (folder.restamp if same_input else folder.save_receipt)(receipt)
+            receipt = rename_shard(folder, receipt, key)
+        if same_input:  # only an output that has been found intact may get new stamps
+            restamp(folder, receipt)
+        else:
+            folder.save_receipt(receipt)

@@ -15,8 +15,8 @@ class Storage(Protocol):
     def remember(self, folders: Iterable[str]) -> None:
         """List folders in which no other process writes until `refresh`, to save requests about them."""
 
-    def refresh(self) -> None:
-        """Forget any listings."""
+    def refresh(self, path: str) -> None:
+        """Forget what is known of a path, and of the files below it."""
 
     def identity(self, path: str) -> str:
         """The same for every path that leads to this file."""

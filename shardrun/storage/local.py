@@ -21,7 +21,7 @@ class LocalStorage:
     def remember(self, folders: Iterable[str]) -> None:
         pass
 
-    def refresh(self) -> None:
+    def refresh(self, path: str) -> None:
         pass
 
     def absolute(self, path: str) -> str:

@@ -1,6 +1,8 @@
 """URLs of remote files, and the credentials and options that may be written into them."""
 
+import itertools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
@@ -67,6 +69,11 @@ def parse_url(text: str) -> Url:
 def root_of(path: str) -> str:
     """The repository, bucket or site that a URL lies in, or "" for a local path."""
     return match[0] if (match := _ROOT.match(path)) else ""
+
+
+def path_and_parents(path: str) -> Iterator[str]:
+    """Each folder above a path, outermost first, and then the path."""
+    return itertools.accumulate(path.split("/"), "{}/{}".format)
 
 
 def without_credentials(text: str) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from shardrun.api.errors import DamagedInput
 from shardrun.formats.schema import Schema, needs_rewriting
 from shardrun.formats.writers.conform import rewrite, scan
+from shardrun.output.commit import commit_shard
 from shardrun.output.records import OutputFile, Receipt
 from shardrun.storage.checksum import file_checksum
 from shardrun.worker.heartbeat import BYTES
@@ -37,7 +38,7 @@ class Conform(Task):
                     output.schema = replace(output.schema, layout=self.target.layout)
                     output.stamp, output.checksum = draft.finish(), draft.checksum
                     drafts[path] = draft.path
-            folder.commit(receipt, drafts)
+            commit_shard(folder, receipt, drafts)
 
 
 def _checked_path(worker: Worker, receipt: Receipt, output: OutputFile) -> str:

@@ -16,6 +16,7 @@ from shardrun.formats.readers.base import Rejected, Shard, count_bad
 from shardrun.formats.readers.registry import open_reader
 from shardrun.formats.writers.encode import encode_all
 from shardrun.formats.writers.files import Frame, folder_name, write_shard
+from shardrun.output.commit import commit_shard
 from shardrun.output.records import InputFile, Lineage, OutputFile, Receipt
 from shardrun.output.tally import Tally, merge
 from shardrun.worker.batch import REJECTED_TO_NAME, Account, Batches
@@ -178,5 +179,5 @@ class OutputSink(Sink):
                 versions=job.versions,
                 lineage=self._lineage,
             )
-            folder.commit(receipt, drafts)
+            commit_shard(folder, receipt, drafts)
         return Committed(count_bad(self.tally.rejected), tuple(self.first_rejected))

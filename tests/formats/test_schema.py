@@ -14,6 +14,7 @@ import pytest
 
 from shardrun import JobFailed, read, run
 from shardrun.formats.schema import MIXED, Scanner, unified
+from shardrun.output.commit import commit_shard
 from shardrun.output.folder import OutputFolder
 from shardrun.stages import lang_filter, pii
 from support import cli, kept_records, output_bytes, write_shard
@@ -196,16 +197,16 @@ def test_the_bytes_are_the_same_when_shards_come_later_and_inputs_go(tmp_path, o
 
 @pytest.mark.parametrize("output_format", FORMATS)
 def test_a_rerun_finishes_what_an_interrupted_run_left_to_rewrite(tmp_path, monkeypatch, output_format):
-    inputs, commit = write_notes(tmp_path / "in"), OutputFolder.commit
+    inputs = write_notes(tmp_path / "in")
 
     def full_after_one(folder, receipt, drafts):
         if receipt.key == "b" and folder.receipt("b"):
             raise OSError(28, "No space left on device")
-        return commit(folder, receipt, drafts)
+        return commit_shard(folder, receipt, drafts)
 
     run(inputs, tmp_path / "whole", [note], output_format=output_format)
     with monkeypatch.context() as patch, pytest.raises(JobFailed):
-        patch.setattr(OutputFolder, "commit", full_after_one)
+        patch.setattr("shardrun.worker.conform.commit_shard", full_after_one)
         run(inputs, tmp_path / "out", [note], output_format=output_format, workers=1)
     assert output_bytes(tmp_path / "out") != output_bytes(tmp_path / "whole")
     run(inputs, tmp_path / "out", [note], output_format=output_format)

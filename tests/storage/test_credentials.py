@@ -126,3 +126,9 @@ def test_pack_takes_a_login_and_keeps_it_out_of_its_output(gcs, tmp_path, capfd)
     shardrun.pack("gs://me:made-up-token@bucket/in", "gs://me:made-up-token@bucket/out", workers=1)
     assert gcs.contents("out/train/")
     assert "made-up-token" not in repr([gcs.contents("out/"), capfd.readouterr()])
+
+
+def test_an_inputs_login_serves_an_out_in_the_same_bucket(gcs):
+    gcs.put("in/a.jsonl", LINE)
+    gcs.mishap = lambda method, path, headers: None if headers["Authorization"] else 401
+    assert shardrun.run("gs://me:made-up-token@bucket/in", "gs://bucket/out", [], workers=1).kept.docs == 1

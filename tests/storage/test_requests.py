@@ -30,7 +30,7 @@ def test_a_receipt_is_read_from_its_local_copy_only_while_the_store_has_that_ver
         assert list(folder.receipts()) == [receipt]
         assert not any("/download/" in path and "receipts" in path for _, path, _ in gcs.requests)
         receipt.outdated = True
-        folder.storage.refresh()  # as before a task, which another machine may run
+        folder.forget_files()  # as before a task, which another machine may run
         gcs.put(name, msgspec.json.encode(receipt))
         assert list(folder.receipts()) == [receipt]
     assert not [path for path in temp.rglob("*") if path.is_file()]

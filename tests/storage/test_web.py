@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shardrun import UsageError, run
+from shardrun import UsageError, pack, run
 from shardrun.plan.inputs import find_inputs
+from shardrun.stages import exact_dedup
 from shardrun.storage import locate, storage_for
 from stores import Hub, Site
 from support import output_bytes, prose, write_shard
@@ -158,3 +159,36 @@ def test_workers_that_share_a_shard_download_it_once(site, tmp_path, name):
         write_shard(site.folder / name, texts)
     assert run(f"{site.url}/{name}", tmp_path / "out", [], workers=3).kept.docs == 1000
     assert site.bytes_sent(name) == (site.folder / name).stat().st_size
+
+
+def api_calls(hub):
+    return sum(path.startswith("/api/") for _, path, _ in hub.requests)
+
+
+@pytest.mark.heavy
+def test_a_second_input_on_the_hub_leaves_the_first_its_listing(hub, tmp_path):
+    write_shard(hub.folder / "test/a.jsonl", prose(3, 5))
+    stages = [exact_dedup(against=["hf://datasets/me/corpus/test"])]
+    funnel = run("hf://datasets/me/corpus/data", tmp_path / "out", stages, workers=2)
+    assert (funnel.kept.docs, funnel.dropped.docs) == (24 * 5, 5)
+    assert sum(f"/tree/{hub.commit}/data" in path for _, path, _ in hub.requests) == 3  # its pages
+
+    sources = [f"hf://datasets/me/corpus/data/{number}" for number in range(2)]
+    assert sum(file.docs for file in pack(sources, tmp_path / "packed", workers=2).files["train"]) == 25 * 5
+
+
+@pytest.mark.heavy
+def test_the_files_in_a_list_cost_one_listing_for_each_folder(hub, tmp_path):
+    names = sorted(str(path.relative_to(hub.folder)) for path in hub.folder.rglob("*.jsonl"))
+    (tmp_path / "all.paths").write_text("\n".join(names))
+    assert len(find_inputs(tmp_path / "all.paths", base_url="hf://datasets/me/corpus").shards) == 25
+    assert api_calls(hub) == 1 + 2 * 3  # the commit; a file's missing listing, and its folder's two pages
+
+
+@pytest.mark.parametrize("status", [405, 501])
+def test_a_server_need_not_answer_head(site, tmp_path, status):
+    write_shard(site.folder / "a.jsonl", prose(0, 5))
+    site.mishap = lambda method, path, headers: status if method == "HEAD" else None
+    assert run(f"{site.url}/a.jsonl", tmp_path / "out", [], workers=1).kept.docs == 5
+    with pytest.raises(UsageError, match="does not exist"):
+        find_inputs(f"{site.url}/b.jsonl")

@@ -1,13 +1,12 @@
 """Files behind URLs: object stores, web servers and the Hugging Face hub."""
 
-import itertools
 import os
 import pkgutil
 import re
 
 from shardrun.api import UsageError
 from shardrun.storage.remote.store import RemoteStorage, settings
-from shardrun.storage.urls import parse_url
+from shardrun.storage.urls import parse_url, path_and_parents
 
 _KINDS = {"s3": "s3:S3", "gs": "gcs:Gcs", "hf": "hub:Hub", "http": "web:Web", "https": "web:Web"}
 _NAMES_SIBLINGS = re.compile(r"/[^/]*([*?[].*|\.json|\.paths[^/]*)$")  # a glob, a manifest or a list
@@ -34,8 +33,7 @@ def remote_storage(path: str) -> RemoteStorage:
 
 
 def _known(path: str) -> list[RemoteStorage]:
-    folders = itertools.accumulate(path.split("/"), "{}/{}".format)
-    return [_STORES[folder] for folder in folders if folder in _STORES]
+    return [_STORES[folder] for folder in path_and_parents(path) if folder in _STORES]
 
 
 def export_access() -> Access:

@@ -3,15 +3,15 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from shardrun.api import require
-from shardrun.storage.base import Result, Stamp
+from shardrun.storage.base import Stamp
 from shardrun.storage.remote.store import CONNECTING, BucketStorage, Listing, bucket_and_key
-from shardrun.storage.remote.stream import RANGE_BYTES, Response
+from shardrun.storage.remote.stream import RANGE_BYTES
 from shardrun.storage.remote.web import WebStorage
 
 google_auth, transport = require("google.auth", "gcs"), require("google.auth.transport.requests", "gcs")
@@ -19,9 +19,10 @@ google_auth, transport = require("google.auth", "gcs"), require("google.auth.tra
 
 class GcsStorage(BucketStorage, WebStorage):
     in_flight, first_range, busy_seconds = 32, RANGE_BYTES, 60
-    _was_refused = False
+    encoding = "gzip"  # or a gzipped object is sent unpacked
 
     def _token(self) -> str | None:
+        """The search for credentials may ask the metadata service, so it waits until a request is refused."""
         if self.url.login:
             return self.url.login[1]
         if self.url.options.get("anonymous") == "true" or "STORAGE_EMULATOR_HOST" in os.environ:
@@ -33,14 +34,6 @@ class GcsStorage(BucketStorage, WebStorage):
                 credentials.refresh(transport.Request())
         return credentials.token if credentials else None
 
-    def persist(self, request: Callable[[], Result], path: str) -> Result:
-        """The search for credentials may ask the metadata service, so it waits until a request is refused."""
-        if not self._was_refused:
-            with contextlib.suppress(PermissionError):
-                return super().persist(request, path)
-            self._was_refused = True
-        return super().persist(request, path)
-
     def _api(self, path: str, service: str = "") -> str:
         host = self.url.options.get("endpoint") or os.environ.get("STORAGE_EMULATOR_HOST", "")
         host = f"http://{host}" if host and "://" not in host else host or "https://storage.googleapis.com"
@@ -49,9 +42,8 @@ class GcsStorage(BucketStorage, WebStorage):
     def _call(self, method: str, path: str, action: str = "", **query: Any) -> Any:
         return self.persist(lambda: self._send(method, self._api(path) + action, params=query), path)
 
-    def _get(self, path: str, byte_range: str, method: str = "GET") -> Response:
-        self.client.headers["Accept-Encoding"] = "gzip"  # or a gzipped object is sent unpacked
-        return super()._get(f"{self._api(path, '/download')}?alt=media", byte_range)
+    def _url(self, path: str) -> str:
+        return f"{self._api(path, '/download')}?alt=media"
 
     def _head(self, path: str) -> Stamp:
         return _stamp(self._call("GET", path).json())

@@ -61,7 +61,7 @@ def _answer(error: Exception) -> tuple[int, Mapping[str, str]]:
 def _lasting(error: Exception, status: int) -> int:
     """The errno of an error that would only come again, or 0."""
     if 300 <= status <= 501 and status not in (408, 409, 429, 500):
-        return errno.ENOSYS if status == 501 else _ERRNOS.get(status, errno.EINVAL)
+        return errno.ENOSYS if status in (405, 501) else _ERRNOS.get(status, errno.EINVAL)
     if (name := type(error).__name__).endswith(("CredentialsError", "ProfileNotFound")):
         return errno.EACCES
     return errno.EINVAL if isinstance(error, ValueError | TypeError) or "Validation" in name else 0

@@ -5,12 +5,12 @@ import errno
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from shardrun.api import require
-from shardrun.storage.base import Result, Stamp
+from shardrun.storage.base import Stamp
 from shardrun.storage.remote.store import BucketStorage, Listing, bucket_and_key, settings
 from shardrun.storage.remote.stream import Response
 from shardrun.terminal import tell
@@ -25,16 +25,19 @@ _TRANSFER = require("boto3.s3.transfer", "s3").TransferConfig(
 
 class S3Storage(BucketStorage):
     @property
-    def _is_anonymous_by_default(self) -> bool:
-        has_own = self.url.login or self.url.options.keys() & {"anonymous", "profile"}
-        return not has_own and os.environ.get("FSSPEC_S3_ANON", "").lower() in ("true", "1")
+    def _is_anonymous(self) -> bool:
+        if "anonymous" in self.url.options:
+            return self.url.options["anonymous"] == "true"
+        # The variable is meant for a public bucket, so one that has refused gets the key, if there is one.
+        has_key = self._was_refused and settings().keys() & {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"}
+        has_own = self.url.login or "profile" in self.url.options
+        return os.environ.get("FSSPEC_S3_ANON", "").lower() in ("true", "1") and not (has_key or has_own)
 
     def _connect(self) -> Any:
         options = self.url.options
-        is_anonymous = self._is_anonymous_by_default or options.get("anonymous") == "true"
         config = botocore.config.Config(
             region_name=options.get("region") or os.environ.get("AWS_REGION"),
-            signature_version=botocore.UNSIGNED if is_anonymous else None,
+            signature_version=botocore.UNSIGNED if self._is_anonymous else None,
             max_pool_connections=self.in_flight,
             retries={"mode": "standard", "total_max_attempts": 2},  # for one part; `persist` does the rest
             request_checksum_calculation="when_required",  # many stores refuse the newer checksums
@@ -42,13 +45,6 @@ class S3Storage(BucketStorage):
         login = dict(zip(("aws_access_key_id", "aws_secret_access_key"), self.url.login or (), strict=False))
         session = _session(options.get("profile"), *settings().items())
         return session.client("s3", endpoint_url=options.get("endpoint"), config=config, **login)
-
-    def persist(self, request: Callable[[], Result], path: str) -> Result:
-        if self._is_anonymous_by_default and settings().keys() & {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"}:
-            with contextlib.suppress(PermissionError):
-                return super().persist(request, path)
-            self.url.options["anonymous"] = "false"  # this bucket isn't the public one
-        return super().persist(request, path)
 
     def _call(self, method: str, path: str, **arguments: Any) -> Any:
         return self.persist(lambda: getattr(self.client, method)(**_address(path), **arguments), path)

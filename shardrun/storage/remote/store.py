@@ -24,7 +24,7 @@ from shardrun.storage.base import Item, Result, Stamp, Storage
 from shardrun.storage.lease import Lease, LeaseStorage
 from shardrun.storage.remote.retry import persist
 from shardrun.storage.remote.stream import RANGE_BYTES, ObjectStream, Response
-from shardrun.storage.urls import Url
+from shardrun.storage.urls import Url, path_and_parents
 
 _SETTINGS = """AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_PROFILE AWS_CONFIG_FILE
 AWS_SHARED_CREDENTIALS_FILE AWS_ENDPOINT_URL AWS_REGION AWS_DEFAULT_REGION AWS_EC2_METADATA_DISABLED
@@ -49,7 +49,8 @@ class RemoteStorage(ABC):
     def __init__(self, url: Url) -> None:
         self.url = url
         self._retry_seconds = 1  # a store that has never answered is more likely misnamed than down
-        self._copies: dict[str, tuple[bytes, Stamp | None]] = {}
+        self._was_refused = False
+        self._copies: dict[str, tuple[bytes, Stamp]] = {}
         self._listings: dict[str, dict[str, Stamp]] = {}  # by folder, and then by path
 
     @abstractmethod
@@ -69,34 +70,37 @@ class RemoteStorage(ABC):
     def client(self) -> Any:
         """A forked process gets connections of its own, as does a notebook that has changed the settings."""
         with CONNECTING[os.getpid()]:
-            if (key := (self, os.getpid(), *self.url.options.items(), *settings().items())) not in _CLIENTS:
+            if (key := (self, os.getpid(), self._was_refused, *settings().items())) not in _CLIENTS:
                 _CLIENTS[key] = self._connect()
         return _CLIENTS[key]
 
     def persist(self, request: Callable[[], Result], path: str) -> Result:
-        result = persist(request, path, self._retry_seconds, self.busy_seconds, self.url.login or ())
+        """Make a request, with retries. After its first refusal, a store may look for credentials."""
+        is_last_try = self._was_refused
+        try:
+            result = persist(request, path, self._retry_seconds, self.busy_seconds, self.url.login or ())
+        except PermissionError:
+            if is_last_try:
+                raise
+            self._was_refused = True
+            return self.persist(request, path)
         self._retry_seconds = 60
         return result
 
-    def remember(self, folders: Iterable[str]) -> None:
-        self._listings.update(self.map(lambda folder: (folder, dict(self._by_path(folder))), folders))
-
-    def refresh(self) -> None:
+    def refresh(self, path: str) -> None:
         self._listings.clear()
-
-    def _by_path(self, folder: str) -> Listing:
-        return ((f"{folder}/{name}", stamp) for name, stamp in self._list(folder, deep=True))
 
     def _remembered(self, path: str) -> dict[str, Stamp] | None:
         """The listing that covers a path, if there is one."""
-        above = (files for folder, files in self._listings.items() if f"{path}/".startswith(f"{folder}/"))
-        return next(above, None)
+        listings = map(self._listings.get, path_and_parents(path))
+        return next((files for files in listings if files is not None), None)
 
     def _files(self, folder: str, deep: bool = True, starting: str = "") -> Listing:
         if (files := self._remembered(folder)) is None:
             return self._list(folder, deep, starting)
-        names = sorted(path.removeprefix(f"{folder}/") for path in files if path.startswith(f"{folder}/"))
-        return iter([(name, files[f"{folder}/{name}"]) for name in names if deep or "/" not in name])
+        prefix, files = f"{folder}/", files.copy()  # other threads may be writing
+        names = sorted(path.removeprefix(prefix) for path in files if path.startswith(prefix))
+        return ((name, files[prefix + name]) for name in names if deep or "/" not in name)
 
     def identity(self, path: str) -> str:
         return path
@@ -126,9 +130,11 @@ class RemoteStorage(ABC):
     def prefetched(self, path: str) -> Iterator[None]:
         with self._stream(path, 0) as stream:
             content = io.BufferedReader(stream).read(stream.stamp.size)
-        self._copies[path] = content, stream.stamp if content else self.stamp(path)
-        yield
-        del self._copies[path]
+        self._copies[path] = content, stream.stamp
+        try:
+            yield
+        finally:
+            self._copies.pop(path, None)
 
     def _stream(self, path: str, first_range: int) -> ObjectStream:
         if (files := self._remembered(path)) is not None and path not in files:
@@ -175,6 +181,12 @@ class BucketStorage(RemoteStorage, LeaseStorage):
     @abstractmethod
     def _versions(self, folder: str) -> Iterator[tuple[str, str]]:
         """Every version of each file below a folder, by relative path."""
+
+    def remember(self, folders: Iterable[str]) -> None:
+        def listing(folder: str) -> tuple[str, dict[str, Stamp]]:
+            return folder, {f"{folder}/{name}": stamp for name, stamp in self._list(folder, deep=True)}
+
+        self._listings.update(self.map(listing, folders))
 
     def expected_stamp(self, draft: Path) -> Stamp:
         return Stamp(draft.stat().st_size, "")

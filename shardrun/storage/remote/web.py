@@ -1,6 +1,7 @@
 """Files on a web server, such as Common Crawl's. It has no listing, so each file is named in full."""
 
 import contextlib
+import errno
 import ipaddress
 import socket
 from typing import Any
@@ -19,10 +20,11 @@ _METADATA_HOSTS = ("metadata", "metadata.google.internal", "fd00:ec2::254", "100
 class WebStorage(RemoteStorage):
     # Common Crawl asks for few requests, each for a whole file, and for a 503 to be retried many times.
     in_flight, first_range, busy_seconds = 8, 0, 1800
+    encoding = "identity"
 
     def _connect(self) -> Any:
         session = requests.Session()
-        session.headers.update({"User-Agent": f"shardrun/{__version__}", "Accept-Encoding": "identity"})
+        session.headers.update({"User-Agent": f"shardrun/{__version__}", "Accept-Encoding": self.encoding})
         for scheme in ("http://", "https://"):
             session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=self.in_flight))
         session.hooks["response"].append(_check_redirect)
@@ -45,13 +47,23 @@ class WebStorage(RemoteStorage):
             )
         return response
 
+    def _url(self, path: str) -> str:
+        """The URL that downloads a file."""
+        return path
+
     def _get(self, path: str, byte_range: str, method: str = "GET") -> Response:
-        response = self._send(method, path, byte_range, stream=method == "GET")
+        response = self._send(method, self._url(path), byte_range, stream=method == "GET")
         versions = map(response.headers.get, ("x-goog-generation", "etag", "last-modified"))
         return Response(response.raw, response.headers, next(filter(None, versions), ""))
 
     def _head(self, path: str) -> Stamp | None:
-        return self.persist(lambda: self._get(path, "", "HEAD").stamp, path)
+        try:
+            return self.persist(lambda: self._get(path, "", "HEAD").stamp, path)
+        except OSError as error:
+            if error.errno != errno.ENOSYS:
+                raise
+        with self._stream(path, 0) as stream:  # this server answers only GET
+            return stream.stamp
 
     def _list(self, folder: str, deep: bool, starting: str = "") -> Listing:
         return iter(())
