@@ -156,6 +156,7 @@ cdef enum:
     INTEGER
     LARGE_INTEGER  # more than a float holds exactly
     HUGE_INTEGER  # more than 64 bits hold
+    NOT_FINITE
 
 
 cdef enum:
@@ -168,7 +169,7 @@ cdef char _scalar_digit(const char* text, Py_ssize_t size) except 0:
         return BOOLEAN
     for at in range(text[0] == c'-', size):
         if not c'0' <= text[at] <= c'9':
-            return FLOAT
+            return NOT_FINITE if text[at] in b'NI' else FLOAT
     if size < 16:
         return INTEGER
     if size > 20:

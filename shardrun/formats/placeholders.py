@@ -12,7 +12,7 @@ from shardrun.formats.schema import Kind
 from shardrun.storage.json_text import dumps, loads_exactly
 
 UNSET = "_unset"  # dotted paths with commas between: a list would have no type while it is empty
-_EMPTY = {"string": "", "bool": False, "float": 0.0, "int": 0, "large": 0}
+_EMPTY = {"string": "", "bool": False, "float": 0.0, "nan": 0.0, "int": 0, "large": 0}
 
 
 def with_placeholders(line: bytes, kind: Kind, is_first: bool) -> bytes:
@@ -35,7 +35,7 @@ def with_placeholders(line: bytes, kind: Kind, is_first: bool) -> bytes:
                 None if item is None else filled(item, kind[0], f"{path}.{index}", is_listed)
                 for index, item in enumerate(value or ())
             ]
-        return _EMPTY.get(kind) if value is None else float(value) if kind == "float" else value
+        return _EMPTY.get(kind) if value is None else float(value) if kind in ("float", "nan") else value
 
     if kind is None:
         return without_placeholders(record, line)

@@ -13,7 +13,14 @@ Kind = Any
 """The type of JSON values: None if all are null, one of SCALARS, [the items' kind], or {key: kind}."""
 
 MIXED = "mixed"  # no one column type holds all the values exactly
-SCALARS = ("string", "bool", "float", "int", "large", MIXED)  # a "large" integer doesn't fit a float
+# A "large" integer doesn't fit a float. "nan" stands for floats of which some are NaN or infinite.
+SCALARS = ("string", "bool", "float", "int", "large", MIXED, "nan")
+_WIDER = {
+    ("float", "int"): "float",
+    ("int", "large"): "large",
+    ("int", "nan"): "nan",
+    ("float", "nan"): "nan",
+}
 MAX_KEYS = 2000  # of a record
 _MAX_COLUMNS = 256  # of an object inside a record; past that, its keys are taken to be open-ended
 
@@ -96,8 +103,8 @@ def _widen(kind: Kind, other: Kind) -> Kind:
         return [_widen(kind and kind[0], other[0])]
     if kind is None or kind == other:
         return other
-    wider = other if kind == "int" else kind if other == "int" else None
-    return wider if wider in ("float", "large") else MIXED
+    are_scalars = isinstance(kind, str) and isinstance(other, str)
+    return _WIDER.get((min(kind, other), max(kind, other)), MIXED) if are_scalars else MIXED
 
 
 def _bounded(kind: Kind, is_record: bool = True) -> Kind:

@@ -23,7 +23,8 @@ from shardrun.storage.checksum import checksum_of
 
 DEFAULT_CONFIG = "default"
 _SEAL = b"\n<!-- shardrun rewrites this card until someone edits it. Checksum: %b -->\n"
-_DTYPES = {None: "null", "int": "int64", "large": "int64", "float": "float64", MIXED: "json"}
+# Arrow's parser refuses NaN, which `datasets` takes out of a column of JSON.
+_DTYPES = {None: "null", "int": "int64", "large": "int64", "float": "float64", MIXED: "json", "nan": "json"}
 
 Configs = Mapping[str, Mapping[str, Sequence[str]]]  # by config and then by split, the files' globs
 
@@ -160,7 +161,7 @@ def _feature(kind: Kind) -> dict[str, Any]:
 
 
 def _parquet_features(schema: Schema) -> list[Any] | None:
-    """The features of Parquet files with a UUID or a tensor, which `datasets` can't infer. Else None."""
+    """The features of Parquet files with a type that `datasets` can't infer, such as a UUID. Else None."""
     from shardrun.formats.arrow_values import pa, unwrapped
     from shardrun.formats.writers.parquet import arrow_schema
 
@@ -168,10 +169,14 @@ def _parquet_features(schema: Schema) -> list[Any] | None:
         type_ = unwrapped(type_)
         if pa.types.is_struct(type_):
             return {"struct": [{"name": field.name, **feature(field.type)} for field in type_]}
+        if pa.types.is_map(type_):  # it has no such type, and gives a list of pairs
+            return {"dtype": "json"}
         if hasattr(type_, "value_field"):
             return {"list": feature(type_.value_type)}
+        if pa.types.is_decimal(type_) and type_.bit_width < 128:
+            type_ = pa.decimal128(type_.precision, type_.scale)
         name = re.sub(r"^fixed_size_|(?<=binary)\[\d+]|(?<=date\d\d)\[.*", "", str(type_))
         return {"dtype": {"halffloat": "float16", "float": "float32", "double": "float64"}.get(name, name)}
 
     columns = pa.struct(arrow_schema(schema))
-    return feature(columns)["struct"] if "extension<" in str(columns) else None
+    return feature(columns)["struct"] if re.search("extension<|map<|decimal(32|64)", str(columns)) else None

@@ -33,7 +33,9 @@ def scanned(*records):
     [
         ([None, None], None),
         ([1, None, -2], "int"),
-        ([1, 1e20, float("nan"), -float("inf")], "float"),
+        ([1, 1e20], "float"),
+        ([1, float("nan"), 1e20], "nan"),
+        ([0.5, -float("inf"), 1], "nan"),
         ([2**53, -(2**53)], "int"),
         ([1, 2**53 + 1, 2**63 - 1], "large"),
         ([2**53 + 1, 0.5], MIXED),

@@ -81,7 +81,7 @@ def test_the_folder_loads_as_it_stands(tmp_path, load, output_format, split_by):
 
 
 @pytest.mark.heavy
-def test_a_folder_with_uuids_and_tensors_loads(tmp_path, load):
+def test_a_folder_with_types_that_datasets_lacks_loads(tmp_path, load):
     name, tensor = uuid.uuid4().bytes, pa.fixed_shape_tensor(pa.float32(), [1, 2])
     table = {
         "text": ["a"],
@@ -94,6 +94,17 @@ def test_a_folder_with_uuids_and_tensors_loads(tmp_path, load):
     run(tmp_path / "a.parquet", tmp_path / "out", [], output_format="parquet")
     (row,) = load(tmp_path / "out")
     assert (row["id"], row["tensor"], row["day"].year, row["at"].year) == (name, [1, 2], 1970, 1970)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("output_format", FORMATS)
+def test_a_folder_with_maps_and_nan_loads(tmp_path, load, output_format):
+    pairs = pa.array([[("k", 1)], []], pa.map_(pa.string(), pa.int8()))
+    table = pa.table({"text": ["a", "b"], "pairs": pairs, "score": [0.5, float("nan")]})
+    pq.write_table(table, tmp_path / "a.parquet")
+    run(tmp_path / "a.parquet", tmp_path / "out", [], output_format=output_format)
+    first, second = load(tmp_path / "out")
+    assert (first["pairs"], first["score"], second["text"]) == ([["k", 1]], 0.5, "b")
 
 
 @pytest.mark.heavy

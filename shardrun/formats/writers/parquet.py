@@ -23,7 +23,13 @@ from shardrun.job import Settings
 from shardrun.storage.checksum import checksum_of
 from shardrun.storage.json_text import loads, loads_exactly
 
-_TYPES = {"int": pa.int64(), "large": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
+_TYPES = {
+    "int": pa.int64(),
+    "large": pa.int64(),
+    "float": pa.float64(),
+    "nan": pa.float64(),
+    "bool": pa.bool_(),
+}
 _CELLS_IN_A_ROW_GROUP = 1 << 21
 _DIGITS_IN_64_BITS = 18
 
