@@ -55,7 +55,8 @@ class fineweb_quality(LanguageStep):
     )
 
     def measure_in_language(self, doc: Doc) -> Finding:
-        text = self.judged(doc)
+        whole = self.analyze(doc)
+        text = whole.prose if self.structure else whole
         lines, punctuated, short, repeated_chars = text.line_shapes(min(self.short_line_length, text.length))
         line_feeds = text.line_feeds
         values = {
@@ -66,12 +67,12 @@ class fineweb_quality(LanguageStep):
             "line_feeds_per_token": line_feeds / text.token_count if lines else None,
         }
         if self.structure:
-            layout = self.analyze(doc).structure
+            layout = whole.structure
             values["is_blank"] = not layout.line_count
             values["punctuated_line_share"] = layout.punctuated_count / lines if lines else None
             values["short_line_share"] = layout.fragment_count / (layout.line_count or 1)
         if not self.profile.marks_sentences:
             values["punctuated_line_share"] = None
         if self.min_prose_share is not None:
-            values["prose_share"] = self.analyze(doc).structure.prose_share
+            values["prose_share"] = whole.structure.prose_share
         return Finding(values)

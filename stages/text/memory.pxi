@@ -152,13 +152,17 @@ cdef inline uint64_t hash_bytes(const uint8_t* data, Py_ssize_t size) noexcept:
 
 
 cdef struct Sieve:
-    # A bit for each hash, to rule out most strings without a look at a larger table.
+    # Two bits for each hash, to rule out most strings without a look at a larger table.
     uint64_t bits[1024]
 
 
+cdef inline uint64_t bits_of(uint64_t key) noexcept:
+    return <uint64_t>1 << (key & 63) | <uint64_t>1 << (key >> 6 & 63)
+
+
 cdef inline void hold(Sieve* sieve, uint64_t key) noexcept:
-    sieve.bits[key >> 54] |= <uint64_t>1 << (key & 63)
+    sieve.bits[key >> 54] |= bits_of(key)
 
 
 cdef inline bint may_hold(const Sieve* sieve, uint64_t key) noexcept:
-    return sieve.bits[key >> 54] >> (key & 63) & 1
+    return not bits_of(key) & ~sieve.bits[key >> 54]

@@ -95,7 +95,7 @@ cdef class Tokenizer:
 
     cdef object classify, segment
     cdef WordTable specials, units, hyphenated
-    cdef Sieve special_words  # the special cases that look plain, without their marks
+    cdef Sieve special_words  # of the special cases that look plain: the word's hash, plus 1 before a mark
     cdef uint8_t plain_traits[128]  # of a plain word or its mark, by the first byte
     cdef Block traits_block
     cdef uint32_t* traits
@@ -106,6 +106,7 @@ cdef class Tokenizer:
         cdef WordTable specials = WordTable()
         cdef Entry* entry
         cdef Utf8 text
+        cdef uint64_t key
         self.classify, self.segment = classify, segment
         self.specials, self.units, self.hyphenated = WordTable(), WordTable(), WordTable()
         self.traits_block = allocate(CODE_POINTS * sizeof(uint32_t), zeroed=True)
@@ -122,7 +123,10 @@ cdef class Tokenizer:
         for tokens in special_cases:
             text = encode("".join(tokens))
             if plain := PLAIN_CHUNK.fullmatch("".join(tokens)):
-                hold(&self.special_words, hash_bytes(text.data, plain.end("word")))
+                key = hash_bytes(text.data, plain.end("word"))
+                hold(&self.special_words, key + 1)
+                if plain.end("word") == text.size:
+                    hold(&self.special_words, key)
             chunk.read(self, text, 0)
             entry = specials.add(chunk.span)
             self.split(chunk)  # self.specials is still empty

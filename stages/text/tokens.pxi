@@ -113,7 +113,7 @@ cdef class Tokens:
             if size > 16:
                 break
             key = hash_short(data + at, size)
-            if may_hold(&tokenizer.special_words, key) and is_letter(data[at]):
+            if may_hold(&tokenizer.special_words, key + (data[end] > c' ')) and is_letter(data[at]):
                 break
             traits[count] = tokenizer.plain_traits[data[at]]
             memcpy(joined + byte_end, data + at, 16)
