@@ -22,6 +22,11 @@ def _normalize(text: str, repair_controls: bool) -> str:
     return normalized("NFC", tidied).strip()
 
 
+def _has_doubled_mark(text: str) -> bool:
+    """Whether a text may have a fence. A search for one character is by far the faster."""
+    return ("`" in text and "``" in text) or ("~" in text and "~~" in text) or ("$" in text and "$$" in text)
+
+
 def _normalize_outside_fences(text: str, repair_controls: bool) -> str:
     """Normalize a text, but in its fenced blocks change only the line ends and remove NUL."""
     lines = zip(text.splitlines(keepends=True), Structure.of(text), strict=True)
@@ -56,7 +61,7 @@ class normalize_unicode(Step):
 
     def measure(self, doc: Doc) -> Finding:
         text = _normalize(doc.text, self.repair_controls)
-        if self.structure and text != doc.text and any(mark in text and mark * 2 in text for mark in "`~$"):
+        if self.structure and text != doc.text and _has_doubled_mark(text):
             text = _normalize_outside_fences(doc.text, self.repair_controls)
         values = {"is_empty": not text}
         if text == doc.text or "normalized" in self.off:

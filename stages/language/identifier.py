@@ -1,6 +1,5 @@
 """The language models behind one interface, with the corrections that a text's script calls for."""
 
-import operator
 import re
 import unicodedata
 from pathlib import Path
@@ -13,6 +12,7 @@ from ..models.fasttext_model import open_model
 from .langid_kernel import count_letters, spread_excerpt
 from .langid_model import open_langid
 from .language_codes import Language, parse_language
+from .ranking import ranking_of
 from .vote import STOPWORDS, rank_by_vote
 
 Ranking = list[tuple[Language, float]]
@@ -33,8 +33,6 @@ _WINDOWS = 12
 _WINDOW_CHARS = 100
 _GLANCE_WINDOWS, _GLANCE_CHARS, _SURE = 6, 50, 0.999
 _SPARE_GUESSES = 3  # for labels that turn out to be one language
-_NEGLIGIBLE = 1e-12
-_CHANCE = operator.itemgetter(1)
 _MIN_CJK_PER_WORD = 2.0
 _MIN_CJK_PER_TERM = 0.35
 _MIN_SHARE_OF_TERMS = 0.9
@@ -126,23 +124,8 @@ class _Statistical:
         elif capitals > small:  # the models saw few such texts, and take them for rare languages
             text = text.lower()
 
-        return self._ranking(self._model.top(text, count + _SPARE_GUESSES), count, rename)
-
-    def _ranking(self, guesses: list[tuple[int, float]], count: int, rename: dict[str, Language]) -> Ranking:
-        """The model's guesses by language. Several labels may stand for one language."""
-        chances: dict[Language, float] = {}
-        for place, chance in guesses:
-            if chance < _NEGLIGIBLE and len(chances) >= count:
-                break
-            language = self.languages[place]
-            if rename:
-                language = rename.get(language.code, language)
-            chances[language] = chances.get(language, 0) + chance
-        ranking = [
-            (language, 1.0 if chance >= 1 else round(chance, 4)) for language, chance in chances.items()
-        ]
-        ranking.sort(key=_CHANCE, reverse=True)
-        return ranking
+        guesses = self._model.top(text, count + _SPARE_GUESSES)
+        return ranking_of(guesses, self.languages, rename, count)
 
 
 def _is_chinese_or_japanese(text: str, characters: int, other_words: int) -> bool:

@@ -41,6 +41,8 @@ _MAY_BE_CREDIT = regex(r"(?i:e-?mail)|[A-Z]\w+,? [<(]$|(?:^|\s)(?:#|//|/?\*|--|;
 _FOR_EXAMPLE = regex(r"\b(?:e\.?g\.|for example)", re.IGNORECASE)
 _NAME_IN_COMMENT = regex(r"\s*(?:#|//|/?\*|--|;|%)\W*(?:[A-Z][\w.'-]* [^<(]{0,60})?[<(]?$")
 
+_FENCES = ("```", "~~~", "$$", "\\[")
+
 _START_OF_TESTS = regex(
     r"^[ \t]*(?:import (?:unittest|pytest)\b|(?:async )?def test_|@Test\b|func Test|#\[test\]"
     r"|\[(?:Fact|Test)\]|TEST(?:_F)?\(|(?:describe|it)[( ]['\"]|(?:public )?function test)",
@@ -51,7 +53,7 @@ _START_OF_TESTS = regex(
 def without_examples_in_fences(text: str, matches: list[Match]) -> list[Match]:
     """The matches, less the addresses in Markdown's code blocks that are nobody's own."""
     examples = {match for match in matches if _is_example(text[match.start : match.end], match.kind)}
-    if not examples:
+    if not examples or not any(mark[0] in text and mark in text for mark in _FENCES):
         return matches
     kinds = Structure.of(text)
     ends = list(accumulate(map(len, text.splitlines(keepends=True))))

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from typing import Any
 
 from .regexes import regex
 
@@ -53,8 +54,6 @@ _LIMITS_OF_INTEGERS = frozenset(str(2**bits - less) for bits in range(31, 37) fo
 # Countries whose numbers open with a trunk 0 and are grouped in a way of their own.
 _TRUNK_REGIONS = ("GB", "FR", "CN", "JP", "AU", "KR", "IN", "CH", "BE", "NL", "ZA", "NZ", "TW")
 
-RIGHT_LENGTH, IN_USE = 1, 2
-
 
 def is_whole(digits: str) -> bool:
     """Whether the digits could be a phone number with its area code."""
@@ -62,17 +61,28 @@ def is_whole(digits: str) -> bool:
 
 
 @functools.lru_cache(1024)
-def international_fit(digits: str) -> int:
-    """IN_USE, RIGHT_LENGTH or 0, by the numbering plan of the country whose code leads the digits."""
+def _international(digits: str) -> Any:
+    """The parsed number, if its length is right for the country whose code leads the digits; or None."""
     import phonenumbers
 
     try:
         number = phonenumbers.parse("+" + digits)
     except phonenumbers.NumberParseException:
-        return 0
-    if phonenumbers.is_possible_number_with_reason(number) != phonenumbers.ValidationResult.IS_POSSIBLE:
-        return 0
-    return IN_USE if phonenumbers.is_valid_number(number) else RIGHT_LENGTH
+        return None
+    reason = phonenumbers.is_possible_number_with_reason(number)
+    return number if reason == phonenumbers.ValidationResult.IS_POSSIBLE else None
+
+
+def has_international_length(digits: str) -> bool:
+    return _international(digits) is not None
+
+
+@functools.lru_cache(1024)
+def is_in_use(digits: str) -> bool:
+    """Whether an international number fits its country's plan. A plan is slow to load, so ask this last."""
+    import phonenumbers
+
+    return (number := _international(digits)) is not None and phonenumbers.is_valid_number(number)
 
 
 @functools.lru_cache(1024)
@@ -86,9 +96,9 @@ def is_grouped_as_somewhere(written: str) -> bool:
 
     for region in _TRUNK_REGIONS:
         number = phonenumbers.PhoneNumber(phonenumbers.country_code_for_region(region), int("".join(groups)))
-        if phonenumbers.is_valid_number(number):
-            national = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
-            area, *rest = re.findall(r"\d+", national)
-            if groups == [area, *rest] or (region in ("CN", "GB") and groups == [area, "".join(rest)]):
-                return True
+        national = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
+        area, *rest = re.findall(r"\d+", national)
+        is_usual = groups == [area, *rest] or (region in ("CN", "GB") and groups == [area, "".join(rest)])
+        if is_usual and phonenumbers.is_valid_number(number):
+            return True
     return False

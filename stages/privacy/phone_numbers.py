@@ -88,8 +88,8 @@ def _phone_end(context: Context, start: int, limit: int) -> int | None:
         return found.end()
     if text[start] == "%":  # a plus sign in a URL
         endings = _endings(context, start + 3, limit)
-        least = forms.RIGHT_LENGTH if words.LABEL.match(context.behind(start)) else forms.IN_USE
-        return next((end for end, digits in endings if forms.international_fit(digits) >= least), None)
+        fits = forms.has_international_length if words.LABEL.match(context.behind(start)) else forms.is_in_use
+        return next((end for end, digits in endings if fits(digits)), None)
     endings = _endings(context, start, limit)
     if not endings:
         return None
@@ -128,13 +128,19 @@ def _international_end(context: Context, start: int, endings: list[tuple[int, st
     behind = context.behind(start)
     if _OPERAND.match(behind) and start != context.last_phone_end:
         return None
-    fit, end = max((forms.international_fit(digits.removeprefix("00")), end) for end, digits in endings)
+    numbers = [(end, digits.removeprefix("00")) for end, digits in endings]
+    numbers = [number for number in numbers if forms.has_international_length(number[1])]
+    if not numbers:
+        return None
+    end, digits = numbers[0]
+    if len(numbers) > 1:
+        end, digits = next((number for number in numbers if forms.is_in_use(number[1])), numbers[0])
     written = context.text[start:end]
     bare = written.lstrip("+ ")
-    if not fit or context.is_amount(start, end) or forms.QUANTITY.fullmatch(bare):
+    if context.is_amount(start, end) or forms.QUANTITY.fullmatch(bare):
         return None
     if "+" not in written:  # zeros also pad ids
-        doubtful = bare.isdigit() or fit < forms.IN_USE or not _is_unremarkable(context, start, end)
+        doubtful = bare.isdigit() or not (_is_unremarkable(context, start, end) and forms.is_in_use(digits))
     else:  # "x + 4412345678" and "+12345678" are more often arithmetic
         doubtful = bare.isdigit() and (" " in written or len(bare) < 10 or context.is_joined_before(start))
     return None if doubtful and not words.NEARBY.match(behind) else end

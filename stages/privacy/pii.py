@@ -29,7 +29,7 @@ from ._scan import fold, scan
 from .credentials import MARKERS
 from .doubtful_numbers import MAY_BE_DOUBTFUL, NO_OPINION, Opinion, doubts_in, opinions_on
 from .examples import without_examples_in_fences, without_impersonal_emails
-from .redaction import EVERY_FIELD, Match, Redacted, Redactor, Replaced, merged
+from .redaction import EVERY_FIELD, ChosenField, Match, Redacted, Redactor, Replaced, merged
 from .regexes import compile_all
 from .surroundings import REACH, Context
 from .validation import validated
@@ -147,7 +147,8 @@ class pii(Redactor):
 
     def _measure(self, doc: Doc, impersonal: Container[str] = ()) -> Finding:
         text = self._scrub(doc.text, impersonal=impersonal)  # the model saw no other field, so spares none
-        return self.finding(text, self._new_values(doc), self._new_id(doc), self._new_keys(doc))
+        values, keys = self._new_fields(doc)
+        return self.finding(text, values, self._new_id(doc), keys)
 
     def scrub(self, text: str) -> str:
         """The text with its personal data hidden. Without `llm`, scrubbing the result changes nothing."""
@@ -192,9 +193,16 @@ class pii(Redactor):
                 find = partial(self._find, near=_PLACEHOLDER_EDGE)
         return Redacted(text, changes)
 
-    def _new_values(self, doc: Doc) -> dict[FieldPath, Replaced]:
+    def _new_fields(self, doc: Doc) -> tuple[dict[FieldPath, Replaced], dict[Any, Replaced]]:
+        """The values and the keys that change."""
+        unseen = unseen_fields(doc)
+        values = self._new_values(doc, self.chosen_fields(doc, unseen))
+        keys = self.chosen_keys(doc, unseen) - self._plain_keys
+        return values, self._new_keys(keys) if keys else {}
+
+    def _new_values(self, doc: Doc, fields: list[ChosenField]) -> dict[FieldPath, Replaced]:
         values = {}
-        for path, value, is_url in self.chosen_fields(doc):
+        for path, value, is_url in fields:
             is_label = isinstance(value, str) and len(value) <= _LONGEST_LABEL
             replaced = (self._scrub_label if is_label else self._scrub_field)(path, value, is_url)
             if not replaced and path[-1] in (1, "value", "Value"):
@@ -203,11 +211,10 @@ class pii(Redactor):
                 values[path] = replaced
         return values
 
-    def _new_keys(self, doc: Doc) -> dict[Any, Replaced]:
-        keys = self.chosen_keys(doc) - self._plain_keys
+    def _new_keys(self, keys: set[Any]) -> dict[Any, Replaced]:
         named = (key for key in keys if isinstance(key, str | bytes))
         new = {key: found for key in named if (found := self._stand_in(str(os.fsdecode(key))))}
-        if keys and len(self._plain_keys) < _PLAIN_KEYS_TO_KEEP:
+        if len(self._plain_keys) < _PLAIN_KEYS_TO_KEEP:
             self._plain_keys |= keys - new.keys()
         return new
 
@@ -253,7 +260,7 @@ class pii(Redactor):
     def _scrub_value(self, name: str, value: Any) -> tuple[Any, list[str]]:
         """A parsed value, scrubbed as a field of this name would be, and the kinds of its matches."""
         doc = Doc("", "", "", {name: value})
-        values, keys = self._of_every_field._new_values(doc), self._of_every_field._new_keys(doc)
+        values, keys = self._of_every_field._new_fields(doc)
         kinds = [kind for replaced in (*values.values(), *keys.values()) for kind in replaced.kinds]
         scrubbed, *_ = self.apply(doc, self.finding(Redacted(""), values, None, keys)).meta.values()
         return scrubbed, kinds

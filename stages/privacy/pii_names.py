@@ -13,6 +13,7 @@ from shardrun.api import (
     Share,
     UsageError,
     option,
+    unseen_fields,
 )
 
 from ..models.hub_model import HubModel, HubModelStep, Window
@@ -94,7 +95,7 @@ class pii_names(HubModelStep, Redactor):
         ]
 
     def _worded_fields(self, doc: Doc) -> dict[FieldPath, str]:
-        fields = self.chosen_fields(doc)
+        fields = self.chosen_fields(doc, unseen_fields(doc))
         return {path: value for path, value, is_url in fields if isinstance(value, str) and not is_url}
 
     def _scrub(self, texts: Sequence[str]) -> dict[str, Redacted]:

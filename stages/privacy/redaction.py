@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -11,7 +10,6 @@ from msgspec import Struct
 
 from shardrun.api import (
     UNSEEN,
-    URL_KEYS,
     Doc,
     Field,
     FieldPath,
@@ -21,17 +19,14 @@ from shardrun.api import (
     Rule,
     Step,
     UsageError,
-    is_list,
     lookup,
     option,
     suggest,
-    unseen_fields,
 )
 
+from ._fields import collect_values, keys_within
+
 EVERY_FIELD = "*"
-_URL_NAMES = {"uri", "target_uri", "warc_target_uri", *(key.rpartition(".")[2].lower() for key in URL_KEYS)}
-_NUMBERS, _SCALARS = (int, float), (str, int, float, bytes)
-_SMALLEST_NUMBER = 1_000_000  # that can be personal
 
 ChosenField = tuple[FieldPath, FieldValue, bool]
 """A value's path, the value, and whether it is a URL that `fields` doesn't name."""
@@ -109,44 +104,21 @@ class Redactor(Step):
     def _listed_fields(self) -> frozenset[str]:
         return frozenset(self.fields) - {EVERY_FIELD}
 
-    def chosen_fields(self, doc: Doc) -> list[ChosenField]:
-        """The strings, bytes and large numbers in the fields that are to be scrubbed."""
+    def chosen_fields(self, doc: Doc, unseen: Mapping[str, Any]) -> list[ChosenField]:
+        """The strings, bytes and large numbers that are to be scrubbed, in `meta` and the `unseen_fields`."""
         found: list[ChosenField] = []
-        everything = EVERY_FIELD in self.fields
-        if self.fields and doc.meta:
-            self._collect(found, (), doc.meta.items(), everything)
-        if self.fields and (unseen := unseen_fields(doc)):
-            self._collect(found, (UNSEEN,), unseen.items(), everything)
+        if self.fields:
+            everything, named = EVERY_FIELD in self.fields, self._listed_fields
+            collect_values(found, (), doc.meta.items(), everything, named)
+            if unseen:
+                collect_values(found, (UNSEEN,), unseen.items(), everything, named)
         return found
 
-    def chosen_keys(self, doc: Doc) -> set[Any]:
+    def chosen_keys(self, doc: Doc, unseen: Mapping[str, Any]) -> set[Any]:
         """The keys inside the fields that are to be scrubbed."""
         if EVERY_FIELD in self.fields:
-            return _keys_within([*doc.meta.values(), unseen_fields(doc) or None]).union(doc.meta)
-        return _keys_within([lookup(doc, name) for name in self.fields])
-
-    def _collect(
-        self, found: list[ChosenField], path: FieldPath, members: Iterable[Any], chosen: bool
-    ) -> None:
-        named = self._listed_fields
-        for key, value in members:
-            if value is None or (isinstance(value, _NUMBERS) and value < _SMALLEST_NUMBER):
-                continue
-            inner = (*path, key)
-            is_named = bool(named) and _dotted(inner) in named
-            if isinstance(value, _SCALARS):
-                if chosen or is_named:
-                    found.append((inner, value, not is_named and _is_url(key, value)))
-            elif is_list(value):
-                self._collect(found, inner, enumerate(value), chosen or is_named)
-            elif isinstance(value, Mapping):
-                self._collect(found, inner, value.items(), chosen or is_named)
-            elif isinstance(value, bytearray | memoryview):
-                self._collect(found, path, [(key, bytes(value))], chosen)
-            elif getattr(value, "ndim", None) in (0, 1):  # NumPy's, as in the rows of a DataFrame
-                self._collect(found, path, [(key, value.tolist())], chosen)
-            elif isinstance(value, Decimal) and value.is_finite():  # as a database gives a NUMERIC column
-                self._collect(found, path, [(key, int(value) if value == int(value) else None)], chosen)
+            return keys_within([doc.meta, unseen])
+        return keys_within([lookup(doc, name) for name in self.fields])
 
     def redact(self, text: str, matches: Iterable[Match]) -> Redacted:
         """The text with these matches, in order and apart, hidden."""
@@ -194,27 +166,6 @@ class Redactor(Step):
             keys={key: str(replaced.value) for key, replaced in keys.items()},
             detail={"found": by_kind},
         )
-
-
-def _keys_within(values: list[Any]) -> set[Any]:
-    keys = set[Any]()
-    for value in values:  # which grows
-        if value is None or isinstance(value, _SCALARS):
-            continue
-        if is_list(value):
-            values.extend(value)
-        elif isinstance(value, Mapping):
-            keys.update(value)
-            values += value.values()
-    return keys
-
-
-def _is_url(key: object, value: FieldValue) -> bool:
-    return isinstance(value, str) and str(key).lower() in _URL_NAMES and ("/" in value or ":" in value)
-
-
-def _dotted(path: FieldPath) -> str:
-    return ".".join(key for key in path if isinstance(key, str))
 
 
 def merged(matches: Iterable[Match]) -> list[Match]:

@@ -14,7 +14,8 @@ from shardrun import UsageError
 from shardrun.stages import identify_lang, lang_filter
 from shardrun.stages.language.langid_kernel import count_letters, spread_excerpt
 from shardrun.stages.language.langid_model import LangidModel, open_langid
-from shardrun.stages.language.language_codes import parse_language
+from shardrun.stages.language.language_codes import Language, parse_language
+from shardrun.stages.language.ranking import ranking_of
 from shardrun.stages.models.fasttext_model import FastTextModel
 from support import cli, docs, kept_records, read_records, verdict, write_shard
 
@@ -244,3 +245,18 @@ def test_langid_keeps_what_lid_176_calls_english(data):
 def test_hebrew_with_vowel_points_is_hebrew():
     text = "הַיֶּלֶד הָלַךְ אֶל הַנָּמֵל בַּבֹּקֶר. אַחַר כָּךְ הוּא נָסַע בָּאוֹטוֹבּוּס וְאָכַל גְּלִידָה עִם הַחֲבֵרִים שֶׁלּוֹ."
     assert [doc.text for doc in lang_filter(language="he")(docs(text))] == [text]
+
+
+@given(
+    st.lists(st.sampled_from([0, 1e-13, 4e-5, 6e-5, 0.3, 0.99994, 0.99996]), max_size=4), st.integers(1, 3)
+)
+def test_labels_of_one_language_are_ranked_together(chances, count):
+    languages = [Language("zh"), Language("ja"), Language("en"), Language("en")]
+    guesses = sorted(enumerate(chances), key=lambda guess: -guess[1])
+    totals = {}
+    for label, chance in guesses:
+        language = Language("ja") if label == 0 else languages[label]
+        totals[language] = totals.get(language, 0) + chance
+    rounded = [(language, round(min(total, 1), 4)) for language, total in totals.items()]
+    expected = sorted(rounded, key=lambda pair: -pair[1])
+    assert ranking_of(guesses, languages, {"zh": Language("ja")}, count)[:count] == expected[:count]

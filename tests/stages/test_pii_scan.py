@@ -1,11 +1,13 @@
-"""The compiled scan against a plain version."""
+"""The compiled scan, and the compiled walks over fields, against plain versions."""
 
 import re
 import unicodedata
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shardrun.stages.privacy._fields import collect_values, keys_within
 from shardrun.stages.privacy._scan import Markers, fold, scan
 
 LOOK_ALIKES = {
@@ -68,7 +70,7 @@ def test_scan(text):
     assert sorted(scan(text)) == sorted(plain_scan(text))
 
 
-MARKERS = ("abc", "ABCd", "bca", "c-_", "cabcab")
+MARKERS = ("abc", "ABCd", "bca", "c-_", "cabcab", "cabd")
 
 
 @settings(max_examples=500)
@@ -85,3 +87,40 @@ def test_markers(padding, text):
 def test_more_clues_than_are_held_at_once():
     text = "a@b.c 1234567, " * 3000
     assert sorted(scan(text)) == sorted(plain_scan(text))
+
+
+KEYS = st.sampled_from(["a", "b", "URL"])
+records = st.dictionaries(
+    KEYS,
+    st.recursive(
+        st.sampled_from([None, True, 7, 10**6, 2.5e9, "x", "x/y", b"x/y"]),
+        lambda inner: st.lists(inner, max_size=3) | st.tuples(inner) | st.dictionaries(KEYS, inner),
+    ),
+)
+
+
+def every_value(value, path=()):
+    yield path, value
+    if isinstance(value, dict | list | tuple):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from every_value(inner, (*path, key))
+
+
+@given(records, st.booleans(), st.frozensets(st.sampled_from(["a", "a.b", "URL"])))
+def test_the_walks_over_fields(record, everything, named):
+    expected = []
+    for path, value in every_value(record):
+        names = [".".join(key for key in path[:end] if isinstance(key, str)) for end in range(len(path) + 1)]
+        if value in (10**6, 2.5e9, "x", "x/y", b"x/y") and (everything or named & set(names)):
+            expected.append((path, value, path[-1] == "URL" and value == "x/y" and names[-1] not in named))
+    collect_values(found := [], (), record.items(), everything, named)
+    assert found == expected
+    keys = {key for path, _ in every_value(record) for key in path if isinstance(key, str)}
+    assert keys_within([record]) == keys
+
+
+def test_a_field_that_contains_itself_is_refused():
+    record = {}
+    record["a"] = record
+    with pytest.raises(RecursionError):
+        collect_values([], (), record.items(), True, frozenset())

@@ -1,9 +1,11 @@
-"""The scan for personal data, through pii."""
+"""The scan for personal data and the walks over fields, through pii."""
 
 import functools
 
 from checks import measure, stage
 from inputs import TEXT_SEEDS, Input, large_texts
+
+from shardrun.api import Doc
 
 SEEDS = TEXT_SEEDS
 large = functools.partial(
@@ -33,3 +35,5 @@ def check(data: bytes) -> None:
     )
     if (scrubbed := measure(step, text).text) is not None:
         assert step.scrub(scrubbed) == scrubbed
+    start = text[:200]
+    step.measure(Doc("", "", "", {"url": start, start: [{"a": (start, len(text) ** 3)}, None]}))
