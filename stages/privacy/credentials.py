@@ -34,6 +34,8 @@ _FORMATS = {
     "SG.": rf"{_BASE64URL}{{22}}\.{_BASE64URL}{{43}}",  # SendGrid
     "sk-": rf"{_ALNUM}{{32,}}+|(?:proj|svcacct|admin|ant|or-v1)-{_BASE64URL}{{32,}}+",  # OpenAI, Anthropic
     "hf_": f"{_ALNUM}{{34,40}}",  # Hugging Face
+    "r8_": f"{_ALNUM}{{37}}",  # Replicate
+    "ATATT3": r"[A-Za-z0-9_=-]{100,}+",  # Atlassian
     "gsk_ pplx- xai- lin_api_": f"{_ALNUM}{{40,}}+",  # Groq, Perplexity, xAI, Linear
     "nvapi- hvs. hvb.": f"{_BASE64URL}{{60,}}+",  # NVIDIA, Vault
     "AGE-SECRET-KEY-1": "[A-Z0-9]{58}",

@@ -61,7 +61,7 @@ class pii(Redactor):
     holds a match gets a stable stand-in.
     """
 
-    version = 5
+    version = 6
 
     kinds: tuple[Kind, ...] = option(tuple(PLACEHOLDERS), "The kinds to look for.")
     patterns: dict[str, str] = option(

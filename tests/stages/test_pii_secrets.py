@@ -61,6 +61,7 @@ FOUND = [
     f"aws_secret_access_key = «{noise(40, ALNUM + '/+')}»\nAPI_KEY='«{noise(32, HEX)}»'",
     f'{{"clientSecret": "«{noise(34)}»"}} Authorization: Bearer «{noise(40)}»',
     "Authorization: Basic «" + base64.b64encode(b"jo.doe:hunter2").decode() + "»",
+    "«r8" + f"_{noise(37)}» and «ATATT" + f"3{noise(177)}=1A2B3C4D»",
     "Account" + f"Key=«{noise(86)}==»;EndpointSuffix=core.windows.net",
     "https://hooks.slack.com/" + f"services/«T0123ABCD/B0123ABCD/{noise(24)}»",
     "https://api.telegram.org/bot123456789:" + f"AA«{noise(33)}»/getMe",
