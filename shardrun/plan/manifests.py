@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from shardrun.api import UsageError
 from shardrun.formats.readers.base import Shard
-from shardrun.formats.readers.manifest import is_manifest, listed_parts, sources_of
+from shardrun.formats.readers.manifest import is_manifest, listed_parts, may_be_manifest, sources_of
 from shardrun.formats.readers.registry import open_reader
 from shardrun.job import Settings
 from shardrun.storage import Stamp, exists, identity_of, stamp_of, storage_for
@@ -28,7 +28,7 @@ class Manifests:
 
     def apply(self, files: Mapping[str, Shard]) -> list[Shard]:
         """Put the manifests' sources in place of the manifests, and of the files that they name."""
-        paths = [shard.path for shard in files.values() if shard.path.lower().endswith(".json")]
+        paths = [shard.path for shard in files.values() if may_be_manifest(shard.path)]
         are_manifests = storage_for(paths[0]).map(is_manifest, paths) if paths else ()
         manifests = list(itertools.compress(paths, are_manifests))
         sources, doubts = [], []

@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 
@@ -106,3 +107,22 @@ def test_a_damaged_part_fails_its_source_by_name(sources, tmp_path):
     with pytest.raises(JobFailed) as failed:
         run(write_manifest(sources), tmp_path / "out", [])
     assert "raw/0.jsonl.zst, the file is truncated" in failed.value.funnel.failures[0].message
+
+
+def test_a_manifest_withholds_under_any_suffix_of_json(tmp_path):
+    sources = [
+        {"source_id": name, "status": status, "parts": [f"{name}.jsonl"]}
+        for name, status in (("good", "fetched"), ("bad", "blocked"))
+    ]
+    for name in ("good", "bad", "manifest-of-a-ship"):
+        write_shard(tmp_path / f"{name}.jsonl", [name] * 2)
+    packed = gzip.compress(json.dumps({"sources": sources}).encode())
+    (tmp_path / "manifest.json.gz").write_bytes(packed)
+    assert {doc.text for doc in read(tmp_path)} == {"good", "manifest-of-a-ship"}
+    (tmp_path / "manifest.json.gz").write_bytes(packed[:-20])
+    with pytest.raises(UsageError, match="truncated"):
+        find_inputs(tmp_path)
+    (tmp_path / "manifest.json.gz").unlink()
+    write_shard(tmp_path / "manifest.jsonl", sources)
+    with pytest.raises(UsageError, match="is not valid"):
+        find_inputs(tmp_path)

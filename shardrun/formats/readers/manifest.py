@@ -11,6 +11,7 @@ from typing import Annotated
 import msgspec
 
 from shardrun.api import UsageError
+from shardrun.api.compression import decompressed
 from shardrun.api.doc import default_id, with_history
 from shardrun.api.errors import DamagedInput
 from shardrun.formats.json_spans import splice
@@ -53,30 +54,48 @@ class _Manifest(msgspec.Struct):
     sources: list[Source]
 
 
+def may_be_manifest(path: str) -> bool:
+    """Whether a file is .json, or is other JSON with "manifest" in its name."""
+    name = posixpath.basename(path).lower()
+    return name.endswith(".json") or ("manifest" in name and split_name(name)[1] == "jsonl")
+
+
 def is_manifest(path: str) -> bool:
-    """Whether a .json file is meant as a manifest. A broken one counts, since it may withhold a source."""
-    if not path.lower().endswith(".json"):
+    """Whether a file is meant as a manifest. A broken one counts, since it may withhold a source."""
+    if not may_be_manifest(path):
         return False
-    with open_file(path) as file:
-        head = b""
-        for size in (1 << 16, 1 << 20):  # a remote shard's head is downloaded again when it is cleaned
-            head += file.read(size).removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")  # it may be UTF-16
-            if re.match(rb"\s*{.*}\s*\n\s*{", head):  # JSON Lines
-                return False
+    try:
+        head, is_lines = _head(path)
+    except DamagedInput:
+        return True
+    name, has_text = posixpath.basename(path).lower(), b'"text"' in head
     signs = _SOURCES_KEY.search(head), b"source_id" in head, b"parts" in head and b"status" in head
-    is_named = "manifest" in posixpath.basename(path).lower() and (signs[0] or b'"text"' not in head)
+    if is_lines:  # with a source on each line, it is refused
+        return "manifest" in name and all(signs[1:]) and not has_text
+    is_named = "manifest" in name and ".jsonl" not in name and (signs[0] or not has_text)
     return bool(is_named) or sum(map(bool, signs)) >= 2
+
+
+def _head(path: str) -> tuple[bytes, bool]:
+    """The start of a file's content, and whether it is JSON Lines."""
+    with open_file(path) as file:
+        head, content = b"", decompressed(file, path)
+        for size in (1 << 16, 1 << 20):  # a remote shard's head is downloaded again when it is cleaned
+            head += content.read(size).removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")  # it may be UTF-16
+            if re.match(rb"\s*{.*}\s*\n\s*{", head):
+                return head, True
+    return head, False
 
 
 @functools.lru_cache(maxsize=4)
 def _sources(path: str, stamp: Stamp) -> dict[str, Source]:
-    if stamp.size > _MAX_BYTES:
-        raise UsageError(f"The manifest {path} is over {_MAX_BYTES >> 20} MiB. Split it.")
     try:
         with open_file(path) as file:
-            content = file.read(stamp.size).decode("utf-8-sig")
-        sources = msgspec.json.decode(content, type=_Manifest).sources
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            content = decompressed(file, path).read(_MAX_BYTES + 1) if stamp.size <= _MAX_BYTES else b""
+        if max(stamp.size, len(content)) > _MAX_BYTES:
+            raise UsageError(f"The manifest {path} is over {_MAX_BYTES >> 20} MiB. Split it.")
+        sources = msgspec.json.decode(content.decode("utf-8-sig"), type=_Manifest).sources
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, DamagedInput) as error:
         raise UsageError(f"The manifest {path} is not valid: {error}") from None
     by_id: dict[str, Source] = {}
     for source in sources:
