@@ -80,6 +80,7 @@ class _FunctionRunner:
         self._held: WeakSet[_Token] = WeakSet()  # taken, and neither passed on nor let go
         self._last: _Input | None = None
         self._latest_window_out = -1
+        self._keeps_tokens = False  # whether a token has come out, so that what the function holds is known
         self._ready: deque[Batch] = deque()
 
     def run(self) -> Batches:
@@ -202,6 +203,7 @@ class _FunctionRunner:
         token = doc.history.token if isinstance(doc, TrackedDoc) else None
         if isinstance(token, _Token):
             self._held.discard(token)
+            self._keeps_tokens = True
             return token.input
         marks = token, *_marks(doc.meta, doc)
         return next((self._by_mark[mark] for mark in marks if mark in self._by_mark), None)
@@ -239,8 +241,12 @@ class PerDocumentRunner(_FunctionRunner):
         source.outputs.append(doc)
 
     def _settle_old_windows(self) -> None:
-        while self._is_done_with(self._windows[0]):
-            self._settle(self._windows.popleft())
+        windows = self._windows
+        while self._is_done_with(windows[0]):
+            self._settle(windows.popleft())
+        # A long run of drops yields nothing either, and mustn't cost the function its model.
+        while self._must_restart() and self._keeps_tokens and len(windows) > 1 and not windows[0].tokens:
+            self._settle(windows.popleft())
 
     def _must_restart(self) -> bool:
         # Ending its input is the only way to make a function give up what it holds.

@@ -163,6 +163,18 @@ def test_a_per_document_function_starts_once_for_a_shard_of_many_parts(tmp_path,
     assert (tmp_path / "loads").read_text() == "x"
 
 
+def test_a_long_run_of_drops_does_not_restart_a_per_document_function(tmp_path, tiny):
+    @per_document
+    def model(docs):
+        with (tmp_path / "loads").open("a") as file:
+            file.write("x")
+        yield from (doc for doc in docs if doc.id in ("1-3", "1-1500"))
+
+    funnel = run(write_shard(tmp_path / "a.jsonl", prose(1, 2000)), tmp_path / "out", [model], workers=1)
+    assert (funnel.kept.docs, funnel.dropped.docs, funnel.added.docs) == (2, 1998, 0)
+    assert (tmp_path / "loads").read_text() == "x"
+
+
 @pytest.mark.parametrize("has_thread", [False, True])
 def test_a_function_that_keeps_state_costs_no_model_another_load(tmp_path, has_thread):
     class model(Step):
