@@ -8,7 +8,7 @@
     reread    the candidates are read again, for their features            features.py
     verify    each group's candidates are compared                         clusters.py
     collect   the results become a file of verdicts for each shard         collect.py, verdicts.py
-    judge     each shard goes on from its spill, with its verdicts         segment.py
+    clean     each shard goes on from its spill, with its verdicts         segment.py
 
 `barriers.py` takes a job through its barriers, and `matching.py` runs the phases from freeze to collect.
 A RepeatStep has no groups, so it goes from match to collect.

@@ -9,15 +9,16 @@ import os
 import shutil
 from pathlib import Path
 
+from xxhash import xxh3_128_hexdigest
+
 from shardrun.api import UsageError
-from shardrun.storage.checksum import checksum_of
 from shardrun.storage.locks import private_root
 
 _entered: dict[str, int] = {}  # the locked descriptor, by the remote scratch folder
 
 
 def _folder(scratch: str) -> Path:
-    return private_root() / checksum_of(scratch)
+    return private_root() / xxh3_128_hexdigest(os.fsencode(scratch))
 
 
 def enter(scratch: str) -> Path:

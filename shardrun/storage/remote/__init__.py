@@ -1,14 +1,12 @@
 """Files behind URLs: object stores, web servers and the Hugging Face hub."""
 
 import os
-import pkgutil
 import re
 
 from shardrun.api import UsageError
 from shardrun.storage.remote.store import RemoteStorage, settings
-from shardrun.storage.urls import parse_url, path_and_parents
+from shardrun.storage.urls import WEB, Url, parse_url, path_and_parents
 
-_KINDS = {"s3": "s3:S3", "gs": "gcs:Gcs", "hf": "hub:Hub", "http": "web:Web", "https": "web:Web"}
 _NAMES_SIBLINGS = re.compile(r"/[^/]*([*?[].*|\.json|\.paths[^/]*)$")  # a glob, a manifest or a list
 _STORES: dict[str, RemoteStorage] = {}  # by the folder that each serves
 
@@ -17,15 +15,35 @@ Access = tuple[dict[str, str], dict[str, RemoteStorage]]
 
 def add_url(given: str) -> str:
     """A URL without its login and options, which are kept for the paths below it."""
-    if (url := parse_url(given)).scheme not in _KINDS:
-        raise UsageError(f"{url.scheme}:// isn't supported. Give a path, or s3://, gs://, hf:// or https://.")
+    url = parse_url(given)
     if url.login or url.options or not _known(str(url)):
-        store = pkgutil.resolve_name(f"{__name__}.{_KINDS[url.scheme]}Storage")(url)
+        store = _new_store(url)
         if url.login or url.options:
             _STORES[_NAMES_SIBLINGS.sub("", str(url))] = store
         if not url.options:  # a login alone also serves the rest of its bucket
             _STORES[f"{url.scheme}://{url.bucket}"] = store
     return str(url)
+
+
+def _new_store(url: Url) -> RemoteStorage:
+    """The store for a URL. Its module is imported only now, since it may need an extra."""
+    if url.scheme == "s3":
+        from shardrun.storage.remote.s3 import S3Storage
+
+        return S3Storage(url)
+    if url.scheme == "gs":
+        from shardrun.storage.remote.gcs import GcsStorage
+
+        return GcsStorage(url)
+    if url.scheme == "hf":
+        from shardrun.storage.remote.hub import HubStorage
+
+        return HubStorage(url)
+    if url.scheme in WEB:
+        from shardrun.storage.remote.web import WebStorage
+
+        return WebStorage(url)
+    raise UsageError(f"{url.scheme}:// isn't supported. Give a path, or s3://, gs://, hf:// or https://.")
 
 
 def remote_storage(path: str) -> RemoteStorage:

@@ -44,13 +44,15 @@ def settings() -> dict[str, str]:
 class RemoteStorage(ABC):
     """A store that can be read."""
 
-    in_flight, first_range, busy_seconds = 32, RANGE_BYTES, 60
+    in_flight = 32  # requests at once
+    first_range = RANGE_BYTES  # asked for when a file is opened; 0 for the whole file
+    busy_seconds = 60  # for which a 429 or a 503 is tried again
 
     def __init__(self, url: Url) -> None:
         self.url = url
         self._retry_seconds = 1  # a store that has never answered is more likely misnamed than down
         self._was_refused = False
-        self._copies: dict[str, tuple[bytes, Stamp]] = {}
+        self._copies: dict[str, tuple[bytes, Stamp]] = {}  # the prefetched files
         self._listings: dict[str, dict[str, Stamp]] = {}  # by folder, and then by path
 
     @abstractmethod
@@ -202,6 +204,7 @@ class BucketStorage(RemoteStorage, LeaseStorage):
         return stamp
 
     def _noted(self, path: str, stamp: Stamp) -> Stamp:
+        """Enter a file that has been written in the remembered listing, and return its stamp."""
         if (files := self._remembered(path)) is not None:
             files[path] = stamp
         return stamp
