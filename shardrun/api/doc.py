@@ -1,5 +1,6 @@
 """The document that stages see, and the history that the engine keeps with it."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
@@ -161,7 +162,13 @@ def annotate(doc: Doc, notes: Mapping[str, Any]) -> Doc:
     meta = {**doc.meta, **notes}
     if not isinstance(doc, TrackedDoc):
         return replace(doc, meta=meta)
-    return with_history(doc, meta, annotated=tuple(dict.fromkeys((*doc.history.annotated, *notes))))
+    history = structs.replace(doc.history, annotated=_union(doc.history.annotated, tuple(notes)))
+    return new_doc(TrackedDoc, doc.id, doc.source_id, doc.text, meta, history)
+
+
+@functools.lru_cache(maxsize=256)  # a job's documents get the same few annotations
+def _union(keys: tuple[str, ...], more: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(keys + more))
 
 
 def unseen_fields(doc: Doc) -> Mapping[str, Any]:
@@ -243,6 +250,8 @@ def lookup(doc: Doc, name: str) -> Any:
         return doc.meta[name]
     if name == "id":
         return doc.id
+    if "." not in name and ANNOTATIONS_KEY not in doc.meta:  # the usual miss
+        return None
     path = tuple(name.split("."))
     value = descend(doc.meta, path)
     return descend(doc.meta, (ANNOTATIONS_KEY, *path)) if value is None else value
