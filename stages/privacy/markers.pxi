@@ -4,6 +4,7 @@ cdef enum:
     MAX_MARKERS = 255
     MAX_MARKER_LENGTH = 31
     WINDOWS = 1 << 15
+    UNROLLED = 16  # look-ups in each turn of a loop
 
 
 cdef inline uint16_t window_of(uint16_t first, uint16_t second, uint16_t third) noexcept:
@@ -65,8 +66,11 @@ cdef list find_markers(Markers markers, const unit* chars, Py_ssize_t size):
         rest = chars + block
         for offset in range(count):
             windows[offset] = window_of(rest[2 * offset], rest[2 * offset + 1], rest[2 * offset + 2])
-        for offset in range(count):
-            flags[offset] = markers.is_near[windows[offset]]
+        for offset in range(count, min(count + UNROLLED, CHUNK)):
+            windows[offset] = 0
+        for start from 0 <= start < count by UNROLLED:
+            for offset in range(UNROLLED):
+                flags[start + offset] = markers.is_near[windows[start + offset]]
         offset = -1
         while (offset := next_flag(flags, offset + 1, count)) < count:
             start = block + 2 * offset
