@@ -66,6 +66,7 @@ LABEL_ENDINGS = (
 )
 MENU_SEPARATORS, MENU_DASHES = "|｜丨┊│·•»›>", "/–-"
 _MENU_SEPARATOR = re.compile(rf"[{MENU_SEPARATORS}]|\s[{MENU_DASHES}]\s")
+_AROUND_ITEMS = " \t\xa0\u3000«‹<[]【】"
 _BREADCRUMBS = re.compile(
     rf"(?:(?:you are here|[您你]?(?:现在|当前|所在)?的?位置是?)\s?[:：]?\s*)?(?:{_HOME})"
     r"\s*(?:-?>|[»›→＞]).{0,150}"
@@ -167,12 +168,13 @@ def is_navigation(line: str) -> bool:
         return False
     if "。" in line or "！" in line or "？" in line:
         return False
-    parts = _MENU_SEPARATOR.split(line := line.lower())
-    if len(parts) == 1:
+    if _BREADCRUMBS.fullmatch(line := line.lower()):
+        return _MENU_SEPARATOR.search(line) is not None
+    # Splitting is slow, and most lines are prose that opens with more than an item's length.
+    opening = line[: _LONGEST_MENU_ITEM + 8]
+    if len(opening[:-2].strip(_AROUND_ITEMS)) > _LONGEST_MENU_ITEM and not _MENU_SEPARATOR.search(opening):
         return False
-    if _BREADCRUMBS.fullmatch(line):
-        return True
-    items = [item for part in parts if (item := part.strip(" \t\xa0\u3000«‹<[]【】"))]
+    items = [item for part in _MENU_SEPARATOR.split(line) if (item := part.strip(_AROUND_ITEMS))]
     if len(items) < 2 or max(map(len, items)) > _LONGEST_MENU_ITEM:
         return False
     usual = sum(map(_ROW_ITEMS.__contains__, items))
