@@ -115,11 +115,11 @@ def test_only_passing_errors_are_retried(pauses):
         raise errors.pop()
 
     with pytest.raises(OSError, match="s3://b/x: no good"):
-        retry.persist(request, "s3://b/x", 60, 60, secrets=())
+        retry.persist(request, "s3://b/x", True, 60, secrets=())
     assert len(pauses) == 2
     errors += [TimeoutError()] * 50
     with pytest.raises(OSError, match="TimeoutError"):
-        retry.persist(request, "s3://b/x", 60, 1800, secrets=())
+        retry.persist(request, "s3://b/x", True, 1800, secrets=())
     assert 60 <= sum(pauses) < 80
 
 

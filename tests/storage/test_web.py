@@ -72,6 +72,11 @@ def test_a_busy_server_is_asked_patiently_and_at_most_once_a_second(site, pauses
         read(f"{site.url}/file")
 
 
+def test_a_gateways_errors_are_waited_out_from_the_first_request(site, pauses):
+    site.mishap = lambda *request: 504 if len(site.requests) <= 7 else None
+    assert read(f"{site.url}/file") == CONTENT
+
+
 def test_a_password_is_sent_and_not_repeated(site):
     site.mishap = lambda method, path, headers: (
         None if "Authorization" in headers and path == "/file" else 401

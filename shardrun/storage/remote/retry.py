@@ -25,9 +25,13 @@ _jitter = random.SystemRandom()  # forked workers would all draw alike from a se
 
 
 def persist(
-    request: Callable[[], Result], path: str, seconds: float, busy_seconds: float, secrets: tuple[str, ...]
+    request: Callable[[], Result],
+    path: str,
+    has_answered: bool,
+    busy_seconds: float,
+    secrets: tuple[str, ...],
 ) -> Result:
-    """Repeat a request for `seconds`, or for `busy_seconds` while the server answers 429 or 503."""
+    """Repeat a request for a minute, or for `busy_seconds` while the server answers 429 or 503."""
     waited, backoff = {False: 0.0, True: 0.0}, 0.2
     while True:
         try:
@@ -37,6 +41,7 @@ def persist(
         except Exception as error:
             status, headers = _answer(error)
             number, is_busy = _lasting(error, status), status in (429, 503)
+            seconds = 60 if status or has_answered else 1  # silence from the start suggests a wrong name
             if number or waited[is_busy] >= (busy_seconds if is_busy else seconds):
                 raise OSError(number or errno.EIO, f"{path}: {_words(error, secrets)}") from None
         asked = re.search(r"\br=0; *t=(\d+)", headers.get("ratelimit", ""))  # the hub's Retry-After

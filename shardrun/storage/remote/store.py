@@ -50,8 +50,7 @@ class RemoteStorage(ABC):
 
     def __init__(self, url: Url) -> None:
         self.url = url
-        self._retry_seconds = 1  # a store that has never answered is more likely misnamed than down
-        self._was_refused = False
+        self._has_answered = self._was_refused = False
         self._copies: dict[str, tuple[bytes, Stamp]] = {}  # the prefetched files
         self._listings: dict[str, dict[str, Stamp]] = {}  # by folder, and then by path
 
@@ -80,13 +79,13 @@ class RemoteStorage(ABC):
         """Make a request, with retries. After its first refusal, a store may look for credentials."""
         is_last_try = self._was_refused
         try:
-            result = persist(request, path, self._retry_seconds, self.busy_seconds, self.url.login or ())
+            result = persist(request, path, self._has_answered, self.busy_seconds, self.url.login or ())
         except PermissionError:
             if is_last_try:
                 raise
             self._was_refused = True
             return self.persist(request, path)
-        self._retry_seconds = 60
+        self._has_answered = True
         return result
 
     def refresh(self, path: str) -> None:
