@@ -14,7 +14,7 @@ from shardrun.api.tokenizer import Tokenizer
 from shardrun.backends.registry import open_backend
 from shardrun.coordinator.conform import conform_outputs
 from shardrun.coordinator.phases import PhaseRunner
-from shardrun.formats.readers.base import count_bad
+from shardrun.formats.readers.base import PART_BYTES, Shard, count_bad
 from shardrun.formats.writers.files import check_output_settings
 from shardrun.job import Job, Settings
 from shardrun.output.commit import finish_replacements
@@ -120,9 +120,7 @@ def run(
             if plan.has_work:
                 write_reports(folder, brief=True)  # so that a run that is killed leaves "incomplete"
                 sweep_stale(folder, {scratch_name(shard, job.digest) for shard in shards})
-                # Many rules make many examples, which each worker masks, and then this process too.
-                rules = sum(len(stage.rules) for stage in record.stages)
-                load_masker(thoroughly=job.keeps_state or rules > 5)
+                load_masker(thoroughly=_masks_much(job, record, shards, pool.slots))
                 _run_segments(phases, plan, references)
                 if not phases.is_stopped:
                     folder.remember_files()
@@ -150,6 +148,12 @@ def chosen_recipe(
     if isinstance(recipe, Recipe):
         return recipe
     return Recipe.load(recipe or DEFAULT_RECIPE) if stages is None else Recipe.of_stages(stages)
+
+
+def _masks_much(job: Job, record: JobRecord, shards: list[Shard], slots: int) -> bool:
+    """Whether many examples will be masked, or many processes will each mask some."""
+    has_many_workers = slots > 4 and sum(shard.stamp.size for shard in shards) > 4 * PART_BYTES
+    return job.keeps_state or has_many_workers or sum(len(stage.rules) for stage in record.stages) > 5
 
 
 def _run_segments(phases: PhaseRunner, plan: Plan, references: list[Any]) -> None:

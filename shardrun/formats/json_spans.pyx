@@ -1,6 +1,7 @@
 # cython: boundscheck=False, wraparound=False
 """Where the values of a JSON text lie, so that one can be replaced and the rest copied byte for byte."""
 
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.string cimport memchr, memcmp, memcpy
 
 from shardrun.storage.json_text import dumps, loads
@@ -186,7 +187,8 @@ def outlines(bytes content not None):
     An array's item is left out if its outline repeats the one before.
     """
     cdef const char* text = content
-    cdef bytearray buffer = bytearray(len(content))  # an outline is never longer than its record
+    # An outline is never longer than its record. The room isn't cleared, so its unused pages take no memory.
+    cdef bytearray buffer = PyByteArray_FromStringAndSize(NULL, len(content))
     cdef char* out = buffer
     cdef Py_ssize_t at = 0, end = len(content), size = 0, depth = 0, past, colon, start, before
     # For each open container, where its current and previous items start in `out`.

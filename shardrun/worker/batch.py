@@ -13,8 +13,8 @@ from shardrun.output.tally import NOT_DROPPED, Amount, StageTally, Tally, merge
 from shardrun.worker.examples import ExamplePicker
 from shardrun.worker.worker import Worker
 
-# Enough that counting costs little for each document, and few enough to stay in the processor's cache.
-BATCH_CHARS = 1 << 17
+# Enough that counting, and getting a stage's tables into the processor's cache, cost little for a document.
+BATCH_CHARS = 1 << 20
 BATCH_DOCS = 512
 REJECTED_TO_NAME = 5  # in the receipt; the ledger has them all
 

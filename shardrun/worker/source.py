@@ -87,8 +87,6 @@ class InputSource(Source):
         self._set_aside = set_aside
         self._reader = open_reader(shard, settings)
         self._reader.workspace = worker.folder.workspace if shard.only_lines is None else None
-        # Pages are mostly markup, so a batch of the usual size would hold only one or two.
-        self._batch_chars = BATCH_CHARS * (16 if self._reader.holds_pages() else 1)
         self._fields = {"--id-key": [settings.id_key]} if settings.id_key != "id" else {}
 
     def parts(self) -> Iterator[Part]:
@@ -96,7 +94,6 @@ class InputSource(Source):
 
     def documents(self, part: Part, account: Account) -> Iterator[list[TrackedDoc]]:
         docs, chars, set_aside = list[TrackedDoc](), 0, self._set_aside
-        most_chars = self._batch_chars
         for row in self._reader.parse(part):
             if type(row) is not TrackedDoc:
                 self._reject(account, row, None)  # type: ignore[arg-type]
@@ -104,7 +101,7 @@ class InputSource(Source):
                 self._reject(account, set_aside[row.history.origin.line], own_id(row))
             else:
                 docs.append(row)
-                if (chars := chars + len(row.text)) >= most_chars or len(docs) == BATCH_DOCS:
+                if (chars := chars + len(row.text)) >= BATCH_CHARS or len(docs) == BATCH_DOCS:
                     yield self._entered(docs, account)
                     docs, chars = [], 0
         if docs:

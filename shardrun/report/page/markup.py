@@ -20,23 +20,30 @@ def _escaped(text: str) -> str:
 
 
 def joined(content: Content) -> Markup:
-    if isinstance(content, Markup):
-        return content
+    return Markup(_written(content))
+
+
+def _written(content: Content) -> str:
     if isinstance(content, str):
-        return Markup(_escaped(content))
-    return Markup("".join(map(joined, content or ())))
+        return content if isinstance(content, Markup) else _escaped(content)
+    return "".join(map(_written, content)) if content else ""
+
+
+@functools.lru_cache(maxsize=256)
+def _opening(selector: str) -> tuple[str, str]:
+    """An element's name, and the start of its tag."""
+    name, *classes = selector.split(".")
+    listed = _escaped(" ".join(filter(None, classes)))
+    return name, f'<{name} class="{listed}"' if listed else f"<{name}"
 
 
 def tag(selector: str, *content: Content, **attributes: object) -> Markup:
     """Build an element, as in `tag("p.note", "text", id="a")`. None and False attributes are left out."""
-    name, *classes = selector.split(".")
-    pairs = {"class": " ".join(filter(None, classes)) or None} | attributes
-    listed = "".join(
-        f' {key.replace("_", "-")}="{"" if value is True else _escaped(str(value))}"'
-        for key, value in pairs.items()
-        if value is not None and value is not False
-    )
-    return Markup(f"<{name}{listed}>{joined(content)}</{name}>")
+    name, start = _opening(selector)
+    for key, value in attributes.items():
+        if value is not None and value is not False:
+            start += f' {key.replace("_", "-")}="{"" if value is True else _escaped(str(value))}"'
+    return Markup(f"{start}>{_written(content)}</{name}>")
 
 
 def section(anchor: str, title: str, about: Content, *content: Content, tools: Content = None) -> Markup:
