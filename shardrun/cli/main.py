@@ -51,13 +51,16 @@ def command_parser(words: list[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="shardrun", description=__doc__, epilog=_EPILOG, formatter_class=layout)
     parser.add_argument("--version", action="version", version=f"shardrun {__version__}")
     groups = {"": parser.add_subparsers(title="commands", metavar="COMMAND", required=True)}
-    for name, summary in COMMANDS.items():
+    named = [name for name in COMMANDS if words[: len(name.split())] == name.split()]
+    for name in named or COMMANDS:
         group, _, last = name.rpartition(" ")
         if group not in groups:
             outer = groups[""].add_parser(group, help=f"{group} a model: a classifier or a language model")
             groups[group] = outer.add_subparsers(title="kinds", metavar="KIND", required=True)
-        command = groups[group].add_parser(last, help=summary, formatter_class=layout, allow_abbrev=False)
-        if words[: len(name.split())] == name.split():
+        command = groups[group].add_parser(
+            last, help=COMMANDS[name], formatter_class=layout, allow_abbrev=False
+        )
+        if named:
             module = importlib.import_module(f"shardrun.cli.{name.replace(' ', '_')}")
             command.description = inspect.getdoc(module)
             command.set_defaults(main=module.main)

@@ -6,14 +6,13 @@ number outwards, and not from every position. `backwards` and its users keep the
 
 import re
 
-from ..text.scripts import UNSPACED_CHARS
+from ..text.scripts import UNSPACED_CHARS, is_unspaced
 from .regexes import regex
 
 REACH = 64  # characters
 
 # Letters that may touch a number or an address. Korean has spaces, but none before its particles.
 ADJOINING = UNSPACED_CHARS + "\u1100-\u11ff\u3130-\u318f\uac00-\ud7af"
-_ADJOINING = regex(f"[{ADJOINING}]")
 _LETTER = "[a-zà-öø-ÿа-я]"
 
 
@@ -23,7 +22,7 @@ def backwards(words: str) -> str:
     unspaced: list[str] = []
     for word in words.split():
         pattern = re.escape(word[::-1]).replace("_", "[ _-]?").replace(r"\*", r"[^\W\d_]{0,12}")
-        (unspaced if _ADJOINING.match(word) else spaced).append(pattern)
+        (unspaced if is_unspaced(word[0]) or "가" <= word[0] <= "힣" else spaced).append(pattern)
     whole_words = [f"(?:{'|'.join(spaced)})(?!{_LETTER})"] if spaced else []
     return f"(?:{'|'.join(whole_words + unspaced)})"
 
