@@ -63,6 +63,8 @@ def hosts_of(docs: Iterable[Doc]) -> list[str]:
 
 def split_url(url: str) -> tuple[str, str]:
     """The host, as `host_of` gives it, and the path with its query."""
+    if host := usual_host(url):
+        return host, url[url.index("//") + 2 + len(host) :].rstrip().partition("#")[0]
     parts = _URL.match(url.strip())
     assert parts, "every part is optional"
     host = (parts["ipv6"] or parts["name"]).lower().strip(".")
@@ -78,7 +80,10 @@ def split_url(url: str) -> tuple[str, str]:
 
 def host_and_parents(host: str) -> list[str]:
     """`a.b.org`, `b.org` and `org`: the names under which a list may hold this host."""
-    labels = host.split(".")
-    if labels[-1].isdigit():  # an IPv4 address has no parents
+    if host.rpartition(".")[2].isdigit():  # an IPv4 address has no parents
         return [host]
-    return [".".join(labels[start:]) for start in range(len(labels))] if host else []
+    names = []
+    while host:
+        names.append(host)
+        host = host.partition(".")[2]
+    return names

@@ -250,7 +250,7 @@ def lookup(doc: Doc, name: str) -> Any:
         return doc.meta[name]
     if name == "id":
         return doc.id
-    if "." not in name and ANNOTATIONS_KEY not in doc.meta:  # the usual miss
+    if name.partition(".")[0] not in doc.meta and ANNOTATIONS_KEY not in doc.meta:  # the usual miss
         return None
     path = tuple(name.split("."))
     value = descend(doc.meta, path)

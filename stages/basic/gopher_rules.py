@@ -81,9 +81,10 @@ class gopher_rules(WordStep):
         words, lowered = self._words(spaced), with_odd_capitals_lowered(spaced)
         stop_words, _ = self._stopwords.weigh(words if lowered is spaced else self._words(lowered))
         lines = list(filter(None, map(str.strip, text.split("\n"))))
-        symbols = max(text.count("#"), sum(map(text.count, ELLIPSES)))
-        bullets = sum(map(str.startswith, lines, repeat(BULLETS)))
-        cut_off = sum(map(str.endswith, lines, repeat(ELLIPSES))) if symbols else 0
+        ellipses = sum(map(text.count, ELLIPSES))
+        symbols = max(text.count("#") if "#" in text else 0, ellipses)  # `in` is far quicker
+        bullets = sum(map("".join([line[0] for line in lines]).count, BULLETS))
+        cut_off = sum(map(str.endswith, lines, repeat(ELLIPSES))) if ellipses else 0
         if words:
             mean_length, with_a_letter = (total / len(words) for total in words.totals())
         else:

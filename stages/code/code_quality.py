@@ -118,4 +118,7 @@ def _says_generated(text: str) -> bool:
 
 
 def _first_string(doc: Doc, keys: tuple[str, ...]) -> str:
-    return next((value for key in keys if isinstance(value := lookup(doc, key), str) and value), "")
+    for key in keys:
+        if isinstance(value := lookup(doc, key), str) and value:
+            return value
+    return ""

@@ -5,7 +5,7 @@ import shutil
 import tarfile
 import tempfile
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -35,7 +35,7 @@ _PATH_BREAK = re.compile(r"[/?&]")
 
 
 class SiteList:
-    """The entries of these files, folders and archives. Test a host, or a key from `page_keys`, with `in`."""
+    """The entries of these files, folders and archives. An entry is a host, or a key of `page_keys`."""
 
     def __init__(self, paths: Sequence[Path], categories: Sequence[str] = ()) -> None:
         files = [file for path in paths for file in files_of(path)]
@@ -44,10 +44,15 @@ class SiteList:
         index = cached_index("url-lists", settings, files, lambda: _sorted_hashes(paths, categories))
         self._hashes = index.cast("Q")
 
-    def __contains__(self, key: str) -> bool:
-        wanted = _hash(key)
-        place = bisect_left(self._hashes, wanted)
-        return place < len(self._hashes) and self._hashes[place] == wanted
+    def among(self, keys: Iterable[str]) -> list[str]:
+        """The keys that are entries."""
+        hashes, listed = self._hashes, []
+        for key in keys:
+            wanted = xxhash.xxh3_64_intdigest(key.encode("utf-8", "surrogatepass"))
+            place = bisect_left(hashes, wanted)
+            if place < len(hashes) and hashes[place] == wanted:
+                listed.append(key)
+        return listed
 
     def __len__(self) -> int:
         return len(self._hashes)
@@ -69,10 +74,6 @@ def files_of(path: Path) -> list[Path]:
 
 def _page_key(host: str, rest: str) -> str:
     return f"{host.removeprefix('www.')}/{unquote(rest).lower().strip('/')}"
-
-
-def _hash(key: str) -> int:
-    return xxhash.xxh3_64_intdigest(key.encode(errors="surrogatepass"))
 
 
 def _sorted_hashes(paths: Sequence[Path], categories: Sequence[str]) -> memoryview:

@@ -119,24 +119,28 @@ class url_filter(Step):
         for subword in _words_in(self._word_lists("banned_subwords")):
             self._subwords.add_word(subword, subword)
         self._subwords.make_automaton()
+        self._unlisted = Finding({rule.measure: 0 for rule in self.rules}, labels={"url": "found"})
 
     def measure(self, doc: Doc) -> Finding:
         url = url_of(doc, self.url_key)
         if url is None:
             return Finding({rule.measure: None for rule in self.rules}, labels={"url": "missing"})
         host, rest = split_url(url)
-        listed = [name for name in host_and_parents(host) if name in self._sites]
+        listed = self._sites.among(host_and_parents(host))
         domain = self._registered_domain(host) if listed else ""
         listed = [name for name in listed if len(name) >= len(domain)]  # never a public suffix
+        has_page = bool(self._sites.among(page_keys(host, rest)))
         words = _WORD.findall(unquote(url).lower())
         banned, soft = self._banned.intersection(words), self._soft.intersection(words)
         subword = next(self._subwords.iter("".join(words)), None) if self._subwords else None
+        if not (listed or has_page or banned or soft or subword):
+            return self._unlisted
         matched = [*listed, *sorted(banned), *sorted(soft), *(subword[1:] if subword else ())]
         return Finding(
             {
                 "domain_is_listed": domain in listed,
                 "subdomain_is_listed": any(name != domain for name in listed),
-                "url_is_listed": any(key in self._sites for key in page_keys(host, rest)),
+                "url_is_listed": has_page,
                 "has_banned_word": bool(banned),
                 "soft_words": len(soft),
                 "has_subword": subword is not None,
