@@ -8,7 +8,8 @@ from shardrun.api.doc import TrackedDoc
 from shardrun.comparing.compare import TooLittleText, compare_texts
 from shardrun.comparing.evaluation import Evaluation
 from shardrun.comparing.result import CAVEAT
-from shardrun.report.answer import Answer, Evaluated
+from shardrun.report.answer import Answer
+from shardrun.report.answer_data import Evaluated
 
 _MOST_CHARS = 75_000_000  # of the input, whose kept texts are held in memory
 _LEAST_REMOVED_CHARS = 50_000  # every rule's sample is as small as the smallest's

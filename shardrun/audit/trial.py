@@ -20,7 +20,8 @@ from shardrun.output.ledger import LedgerRow
 from shardrun.plan.inputs import Inputs
 from shardrun.recipe.chain import NamedStage, number_repeats
 from shardrun.recipe.recipe import Recipe
-from shardrun.report.funnel import Funnel, Size
+from shardrun.report.funnel import Funnel
+from shardrun.report.funnel_data import Size
 
 _KEPT = "whatif.kept"  # no recipe's stage has a dot in its name
 _OUTPUT_SETTINGS = ("sample", "count_tokens", "output_format", "split_by", "keep_fields", "drop_fields")

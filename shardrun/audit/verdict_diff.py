@@ -15,7 +15,7 @@ from shardrun.audit.trial import Fate, Outcome
 from shardrun.output.evidence import EXAMPLES
 from shardrun.output.ledger import LedgerRow
 from shardrun.plan.sampling import Draw, SamplePlan
-from shardrun.report.answer import KEPT_VERDICT
+from shardrun.report.answer_data import KEPT_VERDICT
 from shardrun.report.funnel import Funnel
 
 Change = tuple[Estimate, Estimate]  # in documents, and in characters

@@ -23,7 +23,8 @@ from shardrun.output.records import Receipt
 from shardrun.plan.inputs import Paths, Wanted
 from shardrun.plan.sampling import Draw, SamplePlan, ShardSize, plan_sample
 from shardrun.recipe.chain import NamedStage
-from shardrun.report.answer import KEPT_VERDICT, Ablation, Answer, FlipExample, Move
+from shardrun.report.answer import Answer
+from shardrun.report.answer_data import KEPT_VERDICT, Ablation, FlipExample, Move
 from shardrun.report.funnel import make_funnel
 
 if TYPE_CHECKING:

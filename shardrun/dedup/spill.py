@@ -7,8 +7,8 @@ import msgspec
 
 from shardrun.api import UsageError
 from shardrun.api.doc import History, Origin, Payload, TrackedDoc, with_values
+from shardrun.formats.original import original_json
 from shardrun.formats.record import RecordParser
-from shardrun.formats.writers.encode import original_json
 from shardrun.formats.writers.files import compress, decompress
 from shardrun.storage.json_text import dumps, dumps_exactly, loads, loads_exactly
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shardrun.output.records import BINARY, NOTES, VERSION_CONTROL
-from shardrun.report.funnel import Funnel, RuleRow, StageRow
+from shardrun.report.funnel_data import FunnelData, RuleRow, StageRow
 from shardrun.report.quantiles import SHOWN
 from shardrun.report.words import exact
 from shardrun.terminal import plural, some
@@ -44,7 +44,7 @@ def limit_of(rule: RuleRow) -> str:
     return " or ".join(f"{sign} {exact(limit)}" for sign, limit in sides if limit is not None)
 
 
-def shards_state(funnel: Funnel) -> str:
+def shards_state(funnel: FunnelData) -> str:
     """Say how many shards there are, and whether the job is incomplete or a sample."""
     shards = funnel.shards
     state = plural(shards.total, "shard")
@@ -53,7 +53,7 @@ def shards_state(funnel: Funnel) -> str:
     return f"{state}; a sample" if funnel.settings.get("sample") else state
 
 
-def headline(funnel: Funnel) -> str:
+def headline(funnel: FunnelData) -> str:
     added = f" + {funnel.added.docs:,} added" if funnel.added.docs else ""
     return (
         f"{funnel.read.docs:,} read{added} = {funnel.kept.docs:,} kept + {funnel.dropped.docs:,} dropped + "
@@ -61,7 +61,7 @@ def headline(funnel: Funnel) -> str:
     )
 
 
-def tables(funnel: Funnel, every_rule: bool, with_times: bool = True) -> list[TextTable]:
+def tables(funnel: FunnelData, every_rule: bool, with_times: bool = True) -> list[TextTable]:
     made = [
         _drops(funnel, every_rule),
         _languages(funnel, every_rule),
@@ -72,7 +72,7 @@ def tables(funnel: Funnel, every_rule: bool, with_times: bool = True) -> list[Te
     return [table for table in made if table.rows]
 
 
-def _drops(funnel: Funnel, every_rule: bool) -> TextTable:
+def _drops(funnel: FunnelData, every_rule: bool) -> TextTable:
     read, total, with_tokens = funnel.read, funnel.all_text, funnel.read.tokens is not None
 
     def row(
@@ -107,7 +107,7 @@ def _drops(funnel: Funnel, every_rule: bool) -> TextTable:
             )
     rows.append(row("kept", "", (funnel.kept.docs, funnel.kept.chars, funnel.kept.tokens), (0, 0)))
     header = ["Stage and rule", "drops when", "docs", "of rest", "of all", "chars", "of rest", "of all"]
-    return TextTable("Funnel", header + ["tokens", "of all"] * with_tokens, rows)
+    return TextTable("FunnelData", header + ["tokens", "of all"] * with_tokens, rows)
 
 
 def _dropped(stage: StageRow) -> tuple[int, int, int]:
@@ -119,7 +119,7 @@ def _dropped(stage: StageRow) -> tuple[int, int, int]:
     )
 
 
-def _languages(funnel: Funnel, every_rule: bool) -> TextTable:
+def _languages(funnel: FunnelData, every_rule: bool) -> TextTable:
     """The largest languages with their main loss; or with `every_rule`, all of them with each loss."""
     languages = list(funnel.by_language.items()) if len(funnel.by_language) > 1 else []
     shown = len(languages) if every_rule else _LANGUAGES_TO_SHOW
@@ -139,7 +139,7 @@ def _languages(funnel: Funnel, every_rule: bool) -> TextTable:
     return TextTable("By language", ["Language", cause, "docs", "dropped", "kept", "of its docs"], rows)
 
 
-def _edits(funnel: Funnel) -> TextTable:
+def _edits(funnel: FunnelData) -> TextTable:
     rows, total = [], funnel.all_text.chars
     for stage in funnel.stages:
         made = {name: edit for name, edit in stage.edits.items() if edit.count or edit.chars}
@@ -154,7 +154,7 @@ def _edits(funnel: Funnel) -> TextTable:
     )
 
 
-def scores_table(funnel: Funnel) -> TextTable:
+def scores_table(funnel: FunnelData) -> TextTable:
     rows = [
         Row([name, "" if name == stage.name else stage.name, *found.cells()])
         for stage in funnel.stages
@@ -163,13 +163,13 @@ def scores_table(funnel: Funnel) -> TextTable:
     return TextTable("Quantiles of the scores", ["Score", "", *SHOWN], rows)
 
 
-def times(funnel: Funnel) -> list[tuple[str, float]]:
+def times(funnel: FunnelData) -> list[tuple[str, float]]:
     spent = [(stage.name, stage.seconds) for stage in funnel.stages]
     rest = max(0, funnel.seconds - sum(seconds for _, seconds in spent))
     return [*spent, ("reading, counting, writing", rest)]
 
 
-def _times(funnel: Funnel) -> TextTable:
+def _times(funnel: FunnelData) -> TextTable:
     spent = times(funnel)
     rows = [Row([name, "", f"{seconds:,.2f}", percent(seconds, funnel.seconds)]) for name, seconds in spent]
     return TextTable("Time, summed over the workers", ["Time in", "", "seconds", "of all"], rows)
@@ -180,7 +180,7 @@ def is_ranking(label: str) -> bool:
     return label.startswith(("largest", "most_"))
 
 
-def notes(funnel: Funnel, with_paths: bool = True) -> Iterator[str]:
+def notes(funnel: FunnelData, with_paths: bool = True) -> Iterator[str]:
     """Yield a sentence for each label, stage that spared documents, rejected line, failure and warning."""
     for stage in funnel.stages:
         for name, label in stage.labels.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from shardrun.report.layout import WORD_COLUMNS, Row, TextTable
-from shardrun.report.page.markup import Markup, tag
+from shardrun.report.markup import Markup, tag
 
 
 def as_notebook_html(headline: str, tables: Iterable[TextTable], notes: Iterable[str]) -> str:

@@ -9,7 +9,8 @@ from shardrun.output.evidence import Evidence
 from shardrun.output.masking import Masker
 from shardrun.output.records import Receipt
 from shardrun.output.tally import PROFILE, StageTally, merge
-from shardrun.report.funnel import Funnel, Size, StageRow
+from shardrun.report.funnel import Funnel
+from shardrun.report.funnel_data import Size, StageRow
 from shardrun.report.layout import Row, TextTable, limit_of, notes, percent, shards_state
 from shardrun.report.markdown import escaped, markdown_table
 from shardrun.report.notebook import as_notebook_html

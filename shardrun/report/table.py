@@ -1,11 +1,11 @@
 """The funnel, for a terminal."""
 
-from shardrun.report.funnel import Funnel
+from shardrun.report.funnel_data import FunnelData
 from shardrun.report.layout import WORD_COLUMNS, TextTable, headline, notes, tables
 from shardrun.terminal import one_line
 
 
-def as_table(funnel: Funnel, every_rule: bool = False) -> str:
+def as_table(funnel: FunnelData, every_rule: bool = False) -> str:
     blocks = [aligned(table) for table in tables(funnel, every_rule)]
     return "\n\n".join(filter(None, [*blocks, "\n".join(map(one_line, notes(funnel))), headline(funnel)]))
 

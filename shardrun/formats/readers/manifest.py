@@ -15,10 +15,10 @@ from shardrun.api.compression import decompressed
 from shardrun.api.doc import default_id, with_history
 from shardrun.api.errors import DamagedInput
 from shardrun.formats.json_spans import splice
+from shardrun.formats.original import original_json
 from shardrun.formats.readers.base import Part, Reader, Rejected, Row, Shard
 from shardrun.formats.readers.names import split_name
 from shardrun.formats.record import RecordParser
-from shardrun.formats.writers.encode import original_json
 from shardrun.job import Settings
 from shardrun.storage import Stamp, open_file, stamp_of
 from shardrun.storage.checksum import checksum_of, file_checksum

@@ -6,8 +6,9 @@ from typing import Any
 from shardrun.api.doc import ANNOTATIONS_KEY, FieldPath, TrackedDoc
 from shardrun.formats.chat import edited_turns
 from shardrun.formats.json_spans import members, splice
+from shardrun.formats.original import original_json
 from shardrun.job import Settings
-from shardrun.storage.json_text import dumps, dumps_exactly, loads
+from shardrun.storage.json_text import dumps, loads
 
 REMOVED = object()
 
@@ -67,14 +68,6 @@ def encode(doc: TrackedDoc, settings: Settings) -> bytes:
         listed = [path for name in settings.keep_fields for path in _spellings(name)]
         raw = splice(raw, _all_but(raw, [text_path, (ANNOTATIONS_KEY,), *listed]))
     return raw
-
-
-def original_json(doc: TrackedDoc, with_text: bool) -> bytes:
-    """The record as it was read. Without `with_text`, a text that was never JSON is left empty."""
-    record, key = doc.history.origin.record, doc.history.origin.text_path[0]
-    if isinstance(record, bytes):
-        return record
-    return dumps_exactly(record if with_text else {**record, key: ""})
 
 
 def _spellings(name: str) -> set[FieldPath]:

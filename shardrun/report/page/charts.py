@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from shardrun.report.page.markup import Content, Markup, tag
+from shardrun.report.markup import Content, Markup, tag
 from shardrun.report.words import exact
 from shardrun.terminal import plural
 

@@ -8,10 +8,10 @@ from shardrun.output.evidence import Evidence
 from shardrun.output.records import JobRecord
 from shardrun.report.funnel import Funnel, masker_of
 from shardrun.report.layout import headline, percent
+from shardrun.report.markup import Content, Markup, joined, shortened, tag
 from shardrun.report.page import sections
 from shardrun.report.page.charts import short, span, track
 from shardrun.report.page.data import PageData
-from shardrun.report.page.markup import Content, Markup, joined, shortened, tag
 from shardrun.report.page.waterfall import colours, dropped_by, waterfall
 from shardrun.terminal import plural
 

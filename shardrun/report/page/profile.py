@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from shardrun.output.evidence import Evidence
 from shardrun.output.records import JobRecord
-from shardrun.report.funnel import StageRow
+from shardrun.report.funnel_data import StageRow
 from shardrun.report.layout import limit_of, percent
+from shardrun.report.markup import Markup, section, tag
 from shardrun.report.page import sections
 from shardrun.report.page.charts import Bar, bars, short, span, track
 from shardrun.report.page.data import PageData
 from shardrun.report.page.document import framed, masked_evidence, tile
-from shardrun.report.page.markup import Markup, section, tag
 from shardrun.report.page.rules import distribution, example_lists, with_marks
 from shardrun.report.page.waterfall import colours
 from shardrun.report.profile import KEY, Profile, measures_table, profile_headline

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from shardrun.api.doc import default_id
 from shardrun.output.evidence import Example, nearest, typical
-from shardrun.report.funnel import RuleRow
+from shardrun.report.funnel_data import RuleRow
+from shardrun.report.markup import Content, Markup, shortened, switch, tag
 from shardrun.report.page.charts import failing, histogram
-from shardrun.report.page.markup import Content, Markup, shortened, switch, tag
 from shardrun.report.words import exact, past_limit, spaced
 from shardrun.terminal import plural
 

@@ -8,11 +8,12 @@ from typing import Any
 from shardrun.api import linear
 from shardrun.output.evidence import KEPT_GROUP, Evidence, typical
 from shardrun.output.records import JobRecord
-from shardrun.report.funnel import Funnel, LabelRow
+from shardrun.report.funnel import Funnel
+from shardrun.report.funnel_data import LabelRow
 from shardrun.report.layout import TextTable, is_ranking, percent, scores_table, times
+from shardrun.report.markup import Content, Markup, section, shortened, tag
 from shardrun.report.page.charts import Bar, bars, histogram, place_of
 from shardrun.report.page.data import PageData, ShardRate
-from shardrun.report.page.markup import Content, Markup, section, shortened, tag
 from shardrun.report.page.rules import example_card, with_marks
 from shardrun.report.page.waterfall import colours
 from shardrun.report.words import spaced

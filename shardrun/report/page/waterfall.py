@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shardrun.output.evidence import Evidence
-from shardrun.report.funnel import Funnel, StageRow
+from shardrun.report.funnel import Funnel
+from shardrun.report.funnel_data import StageRow
 from shardrun.report.layout import limit_of, percent
+from shardrun.report.markup import Content, Markup, section, switch, tag
 from shardrun.report.page.charts import short, span, track
-from shardrun.report.page.markup import Content, Markup, section, switch, tag
 from shardrun.report.page.rules import rule_panel
 
 _COLOURS = 8
