@@ -18,7 +18,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd as zstd
 
-_BLOCK_BYTES = 1 << 17
+_BLOCK_BYTES, _OUTPUT_BYTES = 1 << 17, 1 << 20  # read at a time, and decompressed at a time
 _ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # for `zstd --long=31`
 _ZSTD_FRAME, _DICTIONARY_FRAME, _DICTIONARY = b"\x28\xb5\x2f\xfd", b"\x5d\x2a\x4d\x18", b"\x37\xa4\x30\xec"
 _MAX_DICTIONARY_BYTES = 64 << 20
@@ -40,7 +40,7 @@ def _streams(new_decompressor: Callable[[], Any], file: IO[bytes], padding: byte
             if stream.needs_input and not pending and not (pending := file.read(_BLOCK_BYTES)):
                 raise EOFError
             try:
-                block, pending = stream.decompress(pending, _BLOCK_BYTES), b""
+                block, pending = stream.decompress(pending, _OUTPUT_BYTES), b""
             except (OSError, lzma.LZMAError, zstd.ZstdError) as error:  # bz2 raises the first
                 raise _damaged(error) from None
             yield block
