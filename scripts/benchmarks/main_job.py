@@ -177,7 +177,7 @@ class Benchmark:
         print_table(["recipe", "MB of text", "seconds", "peak MB"], sorted(rows, key=lambda row: row[0]))
 
     def workers(self) -> None:
-        """Two workers on two cores against one on one, start-up included."""
+        """Two workers on two cores against one on one, start-up included; the median of three runs."""
         if len(os.sched_getaffinity(0)) < 2:
             print("This needs two cores.\n")
             return
@@ -191,7 +191,7 @@ class Benchmark:
         for name, (folder, mb) in inputs.items():
             walls, outputs = [], []
             for count in (1, 2):
-                walls.append(self.run(shardrun(HEURISTICS, workers=count), folder, cores=count).wall)
+                walls.append(self.run(shardrun(HEURISTICS, workers=count), folder, cores=count, times=3).wall)
                 outputs.append([digest(path.read_bytes()) for path in sorted(self.work.glob("out/data/*"))])
             seconds = [f"{wall:.2f}" for wall in walls]
             rows.append([name, f"{mb:.0f}", *seconds, f"{walls[0] / walls[1]:.2f}", outputs[0] == outputs[1]])

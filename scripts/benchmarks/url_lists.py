@@ -107,7 +107,7 @@ def main() -> None:
             rows.append(
                 (label, f"{big['start']:.1f}", f"{added:.0f}", f"{big['speed']:,.0f}", big["dropped"])
             )
-        index = sum(file.stat().st_size for file in folder.rglob("*.npy")) / 2**20
+        index = sum(file.stat().st_size for file in folder.rglob("url-lists/*")) / 2**20
     print(f"{args.domains:,} made-up domains. Memory is beyond that for a list of 1,000.\n")
     print_table(("", "start-up, CPU s", "unshared memory, MB", "URLs/s", "dropped"), rows)
     print(f"All of shardrun's workers on a machine map one index of {index:.0f} MB.")

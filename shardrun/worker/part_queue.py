@@ -22,7 +22,7 @@ from shardrun.formats.readers.base import Part
 
 _END, _NEXT = "end", "next"  # files: the reader has finished; the first part that it has not yet queued
 _PARTS_PER_WORKER = 2
-_POLL_SECONDS = 0.05
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.05  # seconds between two looks for a part
 _SECONDS_TO_APPEAR = 3  # if the folder doesn't, the reader is on a machine with another workspace
 _SECONDS_TO_WAIT = 300
 
@@ -74,10 +74,10 @@ class PartQueue:
                 since = time.monotonic()
                 continue
             patience = _SECONDS_TO_WAIT if self._folder.exists() else _SECONDS_TO_APPEAR
-            if time.monotonic() - since > patience:
+            if (waited := time.monotonic() - since) > patience:
                 return
             on_wait()
-            time.sleep(_POLL_SECONDS)
+            time.sleep(min(_SHORTEST_PAUSE + waited / 2, _LONGEST_PAUSE))
 
     def _waiting(self) -> list[str]:
         names = os.listdir(self._folder) if self._folder.exists() else []

@@ -152,6 +152,8 @@ class pii(Redactor):
 
     def scrub(self, text: str) -> str:
         """The text with its personal data hidden. Without `llm`, scrubbing the result changes nothing."""
+        if not self._llm:
+            return self._scrub(text).text
         (opinion,) = self._opinions([text])
         return self._told(opinion)._scrub(text, impersonal=opinion.impersonal).text
 
