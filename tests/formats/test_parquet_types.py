@@ -33,12 +33,18 @@ def not_utf8_at(row, rows):
     return pa.array([b"\xff" if number == row else b"ok" for number in range(rows)]).view(pa.string())
 
 
+def as_categories(array):
+    encoded = array.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(encoded.indices.cast(pa.int8()), encoded.dictionary)
+
+
 @pytest.mark.parametrize(
     ("name", "column", "reason"),
     [
         ("text", not_utf8_at(300, 600), "invalid_utf8"),
         ("text", not_utf8_at(300, 600).view(pa.binary()), "invalid_utf8"),
         ("title", not_utf8_at(300, 600).dictionary_encode(), "invalid_utf8"),
+        ("title", as_categories(not_utf8_at(300, 600)), "invalid_utf8"),
         ("tags", pa.ListArray.from_arrays(range(601), not_utf8_at(300, 600)), "invalid_utf8"),
         ("day", pa.array([0] * 300 + [3_000_000] + [0] * 299, pa.date32()), "invalid_value"),
         ("at", pa.array([0] * 300 + [2**62] + [0] * 299, pa.timestamp("us", "UTC")), "invalid_value"),
@@ -50,6 +56,14 @@ def test_a_bad_value_costs_only_its_row(tmp_path, name, column, reason):
     funnel = run(tmp_path / "a.parquet", tmp_path / "out", [], max_line_mib=1)
     assert [(row.line, row.reason) for row in funnel.rejected.first] == [(301, reason)]
     assert [record["id"] for record in kept_records(tmp_path / "out")] == [*range(300), *range(301, 600)]
+
+
+@pytest.mark.parametrize("values", [["x", "y", "x"], [3, 4, 3]])
+def test_categories_keep_their_values_and_type(tmp_path, values):
+    table = pa.table({"text": ["a", "b", "c"], "kind": as_categories(pa.array(values))})
+    written = round_trip(tmp_path, table)
+    assert written["kind"].to_pylist() == values
+    assert written["kind"].type == pq.read_table(tmp_path / "a.parquet")["kind"].type
 
 
 def test_text_in_binary_columns_is_scrubbed_and_other_bytes_are_kept(tmp_path):

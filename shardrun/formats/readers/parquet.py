@@ -36,15 +36,29 @@ def damage_named() -> Iterator[None]:
 @contextlib.contextmanager
 def open_parquet(path: str) -> Iterator[Any]:
     with open_file(path) as file:
-        with damage_named():
-            parquet = require("pyarrow.parquet", "parquet").ParquetFile(
-                file,
-                buffer_size=1 << 20,
-                pre_buffer=False,
-                page_checksum_verification=True,
-                coerce_int96_timestamp_unit="us",  # as Spark writes them; nanoseconds wrap around in 2262
-            )
-        yield parquet
+        yield _parquet_file(file)
+
+
+def _parquet_file(file: Any, **options: Any) -> Any:
+    with damage_named():
+        return require("pyarrow.parquet", "parquet").ParquetFile(
+            file,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # as Spark writes them; nanoseconds wrap around in 2262
+            **options,
+        )
+
+
+def _with_wide_indices(file: Any) -> Any:
+    """The file, set to read dictionary columns with 32-bit indices.
+
+    Narrower ones, as in pandas' categories, take a cast in Arrow that fails whole at one invalid string.
+    """
+    parquet = _parquet_file(file)
+    names = [field.name for field in parquet.schema_arrow if pa.types.is_dictionary(field.type)]
+    return _parquet_file(file, metadata=parquet.metadata, read_dictionary=names) if names else parquet
 
 
 class Parquet(Reader):
@@ -52,7 +66,7 @@ class Parquet(Reader):
 
     def parts(self) -> Iterator[Part]:
         with contextlib.ExitStack() as stack:
-            parquet = stack.enter_context(open_parquet(self._local_copy(stack)))
+            parquet = _with_wide_indices(stack.enter_context(open_file(self._local_copy(stack))))
             numbers, line, total_rows = itertools.count(), 1, parquet.metadata.num_rows
             for group in range(parquet.num_row_groups):
                 about = parquet.metadata.row_group(group)
