@@ -107,7 +107,7 @@ def _drops(funnel: FunnelData, every_rule: bool) -> TextTable:
             )
     rows.append(row("kept", "", (funnel.kept.docs, funnel.kept.chars, funnel.kept.tokens), (0, 0)))
     header = ["Stage and rule", "drops when", "docs", "of rest", "of all", "chars", "of rest", "of all"]
-    return TextTable("FunnelData", header + ["tokens", "of all"] * with_tokens, rows)
+    return TextTable("Funnel", header + ["tokens", "of all"] * with_tokens, rows)
 
 
 def _dropped(stage: StageRow) -> tuple[int, int, int]:

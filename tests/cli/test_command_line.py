@@ -50,6 +50,7 @@ def test_results_go_to_stdout_and_plain_progress_to_stderr(tmp_path):
     assert cli("report", out).stdout == result.stdout
     assert json.loads(cli("report", out, "--format", "json").stdout) == report(out)
     assert cli("report", out, "--format", "markdown").stdout == (out / "report.md").read_text()
+    assert "\n### Funnel\n" in (out / "report.md").read_text()
     assert report(out)["stages"][0]["rules"]["too_long"]["docs"] == 0
 
 
