@@ -162,8 +162,7 @@ def annotate(doc: Doc, notes: Mapping[str, Any]) -> Doc:
     meta = {**doc.meta, **notes}
     if not isinstance(doc, TrackedDoc):
         return replace(doc, meta=meta)
-    history = structs.replace(doc.history, annotated=_union(doc.history.annotated, tuple(notes)))
-    return new_doc(TrackedDoc, doc.id, doc.source_id, doc.text, meta, history)
+    return with_history(doc, meta, annotated=_union(doc.history.annotated, tuple(notes)))
 
 
 @functools.lru_cache(maxsize=256)  # a job's documents get the same few annotations

@@ -113,6 +113,7 @@ class EvaluationFile:
                 yield from batch.to_pylist()
             return
         text = as_text(file, self._path.name).read()
+        csv.field_size_limit(_LONGEST_CELL)
         if suffix in (".xml", ".html"):
             text = html.unescape(_TAG.sub("\t", text))
         if suffix in (".json", ".jsonl", ".ndjson") or _OPENS_AS_JSON.match(text):
@@ -189,7 +190,6 @@ def _passages(text: str) -> Iterator[str]:
 
 
 def _rows(text: str, suffix: str) -> Iterator[Any]:
-    csv.field_size_limit(_LONGEST_CELL)
     if suffix == ".tsv":
         rows = csv.reader(io.StringIO(text), "excel-tab", quoting=csv.QUOTE_NONE)
     else:
@@ -210,7 +210,6 @@ def _is_header(row: list[str]) -> bool:
 
 
 def _first_rows(text: str, delimiter: str) -> list[list[str]]:
-    csv.field_size_limit(_LONGEST_CELL)
     rows = csv.reader(io.StringIO(text[: 1 << 20]), delimiter=delimiter)
     return list(itertools.islice(filter(None, rows), _ROWS_TO_SAMPLE))
 

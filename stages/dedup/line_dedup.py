@@ -18,9 +18,8 @@ _KEPT_WHOLE = frozenset((Kind.CODE, Kind.FENCED, Kind.FENCED_PROSE, Kind.TABLE))
 _PROGRAM_LINES, _PROGRAM_SHARE = 10, 0.3
 _INDENTED = re.compile(r"(?:  |\t)\s*(?![-*+•] |\d+[.)] )\S")  # but not as the item of a list
 _PROSE = frozenset((Kind.PROSE, Kind.PROSE_ITEM))
-_DIVIDER = re.compile(
-    r"[-=_~*+|: \u2013\u2014\u2500-\u257f]{3,}"
-)  # a table's border, or a heading's underline
+# A table's border, or a heading's underline.
+_DIVIDER = re.compile(r"[-=_~*+|: \u2013\u2014\u2500-\u257f]{3,}")
 
 
 class line_dedup(RepeatStep):

@@ -141,9 +141,8 @@ def _is_resident_id(context: Context, found: re.Match[str]) -> bool:
 
     if not mod_11_2.is_valid(found[0].translate(_SEPARATORS).upper()):
         return False
-    return bool(_RESIDENT_ID_NEARBY.match(context.behind(found.start()))) or _stands_alone(
-        context, found.start()
-    )
+    start = found.start()
+    return bool(_RESIDENT_ID_NEARBY.match(context.behind(start))) or _stands_alone(context, start)
 
 
 def _stands_alone(context: Context, start: int) -> bool:
